@@ -17,7 +17,7 @@ from cubefuse.result import PathLike, Result
 from cubefuse.staging import Images, run_staged
 from fusion.errors import ErrorCode, FusionError
 from fusion.pipeline.files import REPORT, RESULT_FILES, UNCERTAINTY
-from fusion.products.delivery_files import files_in, with_side_cars
+from fusion.products.delivery.files import files_in, with_side_cars
 from fusion.raster.inputs import Inputs, Limits
 from fusion.report import Report
 from fusion.spec import Spec

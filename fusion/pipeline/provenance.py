@@ -5,7 +5,7 @@ import platform
 from importlib.metadata import version
 from pathlib import Path
 
-from fusion.products.delivery_files import files_in
+from fusion.products.delivery.files import files_in
 from fusion.raster import GDAL_VERSION
 from fusion.raster.inputs import Inputs, Limits
 

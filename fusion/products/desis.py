@@ -2,7 +2,7 @@
 
 import re
 
-from fusion.products.envi import open_image
+from fusion.products.envi.reader import open_image
 from fusion.products.members import lacking, member
 from fusion.products.metadata import iso_time
 from fusion.products.product import Delivery, Product

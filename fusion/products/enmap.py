@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from fusion.errors import FusionError
-from fusion.products.envi import open_image
+from fusion.products.envi.reader import open_image
 from fusion.products.members import described, lacking, matching, member, open_part, quality, role
 from fusion.products.metadata import faulty, iso_time, number, read_xml, text_of
 from fusion.products.product import Delivery, Flags, Part, Product

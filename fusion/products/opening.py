@@ -5,8 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from fusion.errors import FusionError
-from fusion.products import delivery
-from fusion.products.delivery_side_cars import completed, placed
+from fusion.products.delivery.side_cars import completed, placed
+from fusion.products.delivery.unpacking import SentFiles, deliver
 from fusion.products.product import Delivery, Flags, Part, Product
 from fusion.products.quality import open_flags
 from fusion.products.registry import recognise
@@ -22,7 +22,7 @@ def open_products(
     paths: Sequence[Path], role: str, limits: Limits, variable: str | None = None
 ) -> list[Product]:
     """One product for each download, and for each plain raster file, in the order sent."""
-    deliveries, name = delivery.deliver(paths, role, limits), f"the {role}"
+    deliveries, name = deliver(paths, role, limits), f"the {role}"
     several = len(deliveries) > 1 or len(deliveries[0].images) > 1
     products: list[Product] = []
     for sent in deliveries:
@@ -40,7 +40,7 @@ def open_products(
 
 def open_masks(paths: Sequence[Path], role: str, limits: Limits) -> list[Flags]:
     """Every mask that was sent, each read by the rule that its name suggests."""
-    deliveries = delivery.deliver(paths, role, limits)
+    deliveries = deliver(paths, role, limits)
     files = [file for sent in deliveries for file in _images(sent, f"the {role}")]
     check_limit(f"the {role}", len(files), "files", _MOST_MASKS, "merge them into one")
     masks = []
@@ -51,7 +51,7 @@ def open_masks(paths: Sequence[Path], role: str, limits: Limits) -> list[Flags]:
     return masks
 
 
-def _images(sent: delivery.Delivery, name: str) -> Sequence[Path]:
+def _images(sent: SentFiles, name: str) -> Sequence[Path]:
     if not sent.images:
         detail = (
             f"{name} holds no known product, and no GeoTIFF or JPEG 2000 file; "
@@ -66,7 +66,7 @@ def _plain(file: RasterFile) -> Product:
     return Product(None, (Part.of(file),), acquired=file.acquired, wavelength_source=source)
 
 
-def _holding(product: Product, sent: delivery.Delivery) -> Product:
+def _holding(product: Product, sent: SentFiles) -> Product:
     parts = tuple(replace(part, holds=sent) for part in product.parts)
     return replace(product, parts=parts, pan=product.pan and _holding(product.pan, sent))
 

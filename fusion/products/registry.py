@@ -1,6 +1,7 @@
 """Every reader, in the order in which they are asked. Plain raster files are what is left."""
 
-from fusion.products import desis, enmap, envi, landsat, planetscope, sentinel2
+from fusion.products import desis, enmap, landsat, planetscope, sentinel2
+from fusion.products.envi import reader as envi
 from fusion.products.hdf5 import layouts
 from fusion.products.product import Delivery, Product, ProductReader
 

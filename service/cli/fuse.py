@@ -131,7 +131,7 @@ def fuse(
 def _files(roles: dict[str, list[str]]) -> "Inputs":
     """The images that are no addresses, which must exist."""
     from cubefuse.references import is_address
-    from fusion.products.delivery_files import is_side_car, with_side_cars
+    from fusion.products.delivery.files import is_side_car, with_side_cars
     from fusion.raster.inputs import Inputs
 
     files = {
@@ -149,7 +149,7 @@ def _files(roles: dict[str, list[str]]) -> "Inputs":
 
 def _refuse_overwriting(output: Path, inputs: "Inputs", spec: Path | None) -> None:
     from cubefuse.saving import saved_files
-    from fusion.products.delivery_files import with_side_cars
+    from fusion.products.delivery.files import with_side_cars
 
     images = with_side_cars([*chain(*inputs.by_role().values())])
     sources = [path for path in (*images, spec) if path]

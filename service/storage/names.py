@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from fusion.products.delivery import UNPACKED
+from fusion.products.delivery.unpacking import UNPACKED
 from service.storage.disk import BOOT
 
 NAMES = "names.json"

@@ -13,7 +13,7 @@ import zipfile
 import pytest
 
 from fusion.errors import FusionError
-from fusion.products.delivery import UNPACKED, deliver
+from fusion.products.delivery.unpacking import UNPACKED, deliver
 from fusion.raster.inputs import Limits
 
 FILES = {"scene/b.tif": b"second", "scene/a.tif": b"first", "scene/notes.txt": b"text"}
@@ -108,7 +108,7 @@ import json, resource, sys
 from pathlib import Path
 import psutil
 from fusion.errors import FusionError
-from fusion.products.delivery import deliver
+from fusion.products.delivery.unpacking import deliver
 from fusion.raster.inputs import Limits
 
 memory = psutil.Process().memory_info().vms + 64 * 2**20

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from fusion.errors import FusionError
-from fusion.products.delivery_archives import DEEPEST, check_count
+from fusion.products.delivery.archives import DEEPEST, check_count
 from fusion.raster.inputs import Limits
 
 SIDE_CARS = (".hdr", ".aux.xml", ".tfw", ".tifw", ".tiffw", ".j2w", ".wld", ".prj")

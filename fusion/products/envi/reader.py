@@ -3,8 +3,8 @@
 import re
 from pathlib import Path
 
-from fusion.products.envi_data import open_data
-from fusion.products.envi_header import Header, read_header, with_header
+from fusion.products.envi.data import open_data
+from fusion.products.envi.header import Header, read_header, with_header
 from fusion.products.members import lacking, listed, matching, open_part, role
 from fusion.products.metadata import faulty
 from fusion.products.product import Delivery, Part, Product

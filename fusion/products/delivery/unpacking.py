@@ -12,8 +12,8 @@ from itertools import groupby
 from pathlib import Path
 
 from fusion.errors import FusionError
-from fusion.products.delivery_archives import REPACK, Member, is_archive, open_archive
-from fusion.products.delivery_files import files_in, is_hidden, is_side_car, with_side_cars
+from fusion.products.delivery.archives import REPACK, Member, is_archive, open_archive
+from fusion.products.delivery.files import files_in, is_hidden, is_side_car, with_side_cars
 from fusion.raster.inputs import Limits
 
 UNPACKED = ".unpacked"
@@ -44,7 +44,7 @@ class _Scratch:
 
 
 @dataclass(frozen=True)
-class Delivery:
+class SentFiles:
     """One archive, one folder, or a run of loose files. Its files last as long as this object."""
 
     files: tuple[Path, ...]
@@ -61,7 +61,7 @@ class Delivery:
         return tuple(file for file in self.files if file.suffix.lower() in _IMAGES)
 
 
-def deliver(paths: Sequence[Path], name: str, limits: Limits) -> list[Delivery]:
+def deliver(paths: Sequence[Path], name: str, limits: Limits) -> list[SentFiles]:
     """Open what was sent for one image, in order. `name` is its role, such as "hsi"."""
     kept = next(filter(Path.is_dir, (path.parent / UNPACKED for path in paths)), None)
     unpacker, deliveries = _Unpacker(f"the {name}", limits, _Scratch(kept)), []
@@ -77,7 +77,7 @@ def deliver(paths: Sequence[Path], name: str, limits: Limits) -> list[Delivery]:
         if packed:
             deliveries += [delivery for path in run for delivery in unpacker.open(path)]
         else:
-            deliveries.append(Delivery(unpacker.link(list(run)), True, unpacker.scratch))
+            deliveries.append(SentFiles(unpacker.link(list(run)), True, unpacker.scratch))
     return deliveries
 
 
@@ -95,7 +95,7 @@ class _Unpacker:
             link.symlink_to(file.resolve())
         return links
 
-    def open(self, path: Path, depth: int = 0) -> Iterator[Delivery]:
+    def open(self, path: Path, depth: int = 0) -> Iterator[SentFiles]:
         if path.is_dir():
             found = files_in(path, self._name, self._limits)
             files = self.link(found)
@@ -107,7 +107,7 @@ class _Unpacker:
         if not files:
             raise FusionError("unreadable-raster", f"{self._name} holds no file; send the product")
         if not inner or any(suffix in _DATA for suffix in suffixes):
-            yield Delivery(files, False, self.scratch)
+            yield SentFiles(files, False, self.scratch)
         elif depth == _MOST_NESTED:
             detail = f"{self._name} has archives nested more than {_MOST_NESTED} deep; {REPACK}"
             raise FusionError("too-large", detail)

@@ -12,7 +12,7 @@ from rasterio import windows
 from rasterio.io import DatasetReader
 
 from fusion.numerics.windows import Window
-from fusion.products.envi_header import Header
+from fusion.products.envi.header import Header
 from fusion.products.metadata import faulty, number
 from fusion.products.product import Part
 from fusion.raster.bands import Band

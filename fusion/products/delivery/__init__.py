@@ -1,0 +1,1 @@
+"""What was sent, whatever the product: archives, folders, loose files and their side-cars."""

@@ -1,0 +1,1 @@
+"""ENVI images: a text header, and the data file that it describes."""
