@@ -16,8 +16,8 @@ from fusion.numerics.sampling import Sampling
 from fusion.numerics.windows import Window
 from fusion.raster.bands import Band
 from fusion.raster.cog import write_image
+from fusion.raster.image import open_cube
 from fusion.raster.inputs import Limits
-from fusion.raster.layers import open_cube
 from fusion.sensors.presets import SensorBand, sensor
 from fusion.sensors.response import response_matrix
 from fusion.sensors.spec import Response, Width

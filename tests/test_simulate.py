@@ -8,7 +8,7 @@ from scipy.ndimage import gaussian_filter
 
 from fusion.errors import FusionError
 from fusion.raster.inputs import Inputs, Limits
-from fusion.raster.layers import arrange
+from fusion.raster.layout import arrange
 from fusion.samples import INDIAN_PINES
 from fusion.sensors.spec import HsiSpec, MsiSpec
 from fusion.simulate import Simulation, simulate

@@ -41,8 +41,9 @@ from fusion.pipeline.tiles import cut_tiles
 from fusion.pipeline.uncertainty import write_uncertainty, write_variance
 from fusion.pipeline.write import write_fused, write_panels, write_residual
 from fusion.quality.preview import colour_bands
+from fusion.raster.image import open_cube
 from fusion.raster.inputs import Inputs, Limits
-from fusion.raster.layers import arrange, open_cube
+from fusion.raster.layout import arrange
 from fusion.raster.origin import origin_tags
 from fusion.report import Report
 from fusion.scene.scene import Scene

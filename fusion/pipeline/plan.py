@@ -11,7 +11,7 @@ from fusion.pipeline.tiles import Tile
 from fusion.pipeline.uncertainty import VARIANCE_OUTPUT
 from fusion.raster.cog import BLOCK, stored_pixels
 from fusion.raster.inputs import Limits
-from fusion.raster.layers import Layout
+from fusion.raster.layout import Layout
 from fusion.raster.output import OutputSpec
 from fusion.raster.upload import check_limit
 from fusion.report import Plan

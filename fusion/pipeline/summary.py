@@ -21,7 +21,7 @@ from fusion.pipeline.scores.expected import expected
 from fusion.pipeline.scores.reference import against_reference
 from fusion.pipeline.scores.wald import reduced_resolution
 from fusion.quality.verdict import check_fit, check_purpose, check_range
-from fusion.raster.layers import Layout
+from fusion.raster.layout import Layout
 from fusion.report import Metrics, Report
 from fusion.scene.scene import Scene
 from fusion.spec import Spec

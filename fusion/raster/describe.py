@@ -12,9 +12,10 @@ from fusion.raster.bands import WavelengthSource
 from fusion.raster.file import SAMPLING
 from fusion.raster.footprint import footprint
 from fusion.raster.grid import GridInfo
-from fusion.raster.image import Stack, open_image
+from fusion.raster.image import open_image
 from fusion.raster.inputs import Limits
 from fusion.raster.masks import masked_share
+from fusion.raster.stack import Stack
 from fusion.sensors.spec import ImageSpec
 from fusion.types import Document, Mask
 

@@ -11,7 +11,7 @@ from rasterio import windows
 from rasterio.enums import ColorInterp, MaskFlags
 
 from fusion.numerics.windows import Window
-from fusion.raster.bands import read_bands
+from fusion.raster.band_tags import read_bands
 from fusion.raster.grid import Grid
 from fusion.raster.inputs import Limits
 from fusion.raster.origin import read_acquired

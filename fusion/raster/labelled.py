@@ -14,7 +14,8 @@ from rasterio.errors import CRSError
 
 from fusion.errors import FusionError
 from fusion.raster.arrays import ArrayRaster
-from fusion.raster.bands import Band, band_name, parse_band, quantity_with_unit
+from fusion.raster.band_tags import band_name, parse_band, quantity_with_unit
+from fusion.raster.bands import Band
 from fusion.raster.file import Encoding
 from fusion.raster.origin import parse_acquired
 

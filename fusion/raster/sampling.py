@@ -14,7 +14,8 @@ from rasterio.io import DatasetReader
 
 from fusion.numerics.windows import Window
 from fusion.products.product import Part
-from fusion.raster.bands import Band, read_bands
+from fusion.raster.band_tags import read_bands
+from fusion.raster.bands import Band
 from fusion.raster.cog import BLOCK
 from fusion.raster.environment import bare_grids_allowed
 from fusion.raster.file import Encoding

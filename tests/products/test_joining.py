@@ -17,7 +17,7 @@ from fusion.raster.file import Encoding, RasterFile
 from fusion.raster.grid import Grid
 from fusion.raster.image import image_of, open_image
 from fusion.raster.inputs import Inputs, Limits
-from fusion.raster.layers import arrange
+from fusion.raster.layout import arrange
 from fusion.sensors.spec import HsiSpec, MsiSpec, Response
 from tests.rasters import FINE, coarse, noise, write_raster
 

@@ -11,7 +11,7 @@ from scipy import fft, ndimage
 from fusion.numerics.windows import Window
 from fusion.raster.enlarged.detect import find_enlargement
 from fusion.raster.inputs import Inputs, Limits
-from fusion.raster.layers import arrange
+from fusion.raster.layout import arrange
 from fusion.samples import INDIAN_PINES
 from fusion.sensors.spec import HsiSpec, MsiSpec
 from tests.pairs import Bench, degrade, indian_pines, noisy

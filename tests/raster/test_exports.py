@@ -10,7 +10,8 @@ from affine import Affine
 from rasterio.crs import CRS
 
 from fusion.errors import FusionError
-from fusion.raster.bands import Band, read_bands
+from fusion.raster.band_tags import read_bands
+from fusion.raster.bands import Band
 from fusion.raster.cog import copying, write_cog
 from fusion.raster.envi import write_envi
 from fusion.raster.grid import Grid

@@ -11,8 +11,9 @@ from rasterio.rpc import RPC
 
 from fusion.errors import FusionError
 from fusion.numerics.windows import Window
+from fusion.raster.bands import Band
 from fusion.raster.describe import describe_raster
-from fusion.raster.image import Band, open_image
+from fusion.raster.image import open_image
 from fusion.raster.inputs import Limits
 from fusion.sensors.spec import HsiSpec
 from tests.rasters import CRS, FINE, coarse, noise

@@ -5,7 +5,7 @@ import rasterio
 import xarray
 
 import cubefuse
-from fusion.raster.bands import parse_band, quantity_with_unit
+from fusion.raster.band_tags import parse_band, quantity_with_unit
 from tests.pairs import Bench
 
 

@@ -9,7 +9,7 @@ from fusion.metrics import MARGIN, Comparison, Tally, compare
 from fusion.numerics.threads import parallel_map
 from fusion.numerics.windows import Window
 from fusion.pipeline.mosaic import Mosaic
-from fusion.raster.layers import Layer
+from fusion.raster.placement import Layer
 from fusion.scene.scene import Scene, read_padded
 from fusion.scene.units import divided
 from fusion.types import Array, Mask

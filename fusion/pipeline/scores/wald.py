@@ -14,7 +14,7 @@ from fusion.numerics.sampling import SpatialResponse
 from fusion.numerics.windows import Window
 from fusion.pipeline.solve import floor_of
 from fusion.quality.floor import raise_to
-from fusion.raster.layers import Layer
+from fusion.raster.placement import Layer
 from fusion.scene.patches import PairPatch, SensorPatch
 from fusion.scene.scene import Scene
 from fusion.sensors.spec import HsiSpec

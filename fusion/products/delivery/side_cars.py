@@ -16,7 +16,8 @@ from rasterio.crs import CRS
 
 from fusion.products.metadata import faulty, number, read_text, read_xml
 from fusion.products.product import Product
-from fusion.raster.bands import Band, read_bands
+from fusion.raster.band_tags import read_bands
+from fusion.raster.bands import Band
 from fusion.raster.file import Encoding
 from fusion.raster.grid import Grid
 from fusion.raster.origin import read_acquired

@@ -7,7 +7,8 @@ from pathlib import Path
 from fusion.products.members import described
 from fusion.products.metadata import faulty, number, read_text
 from fusion.products.product import Part
-from fusion.raster.bands import Band, band_name, parse_band, quantity_with_unit
+from fusion.raster.band_tags import band_name, parse_band, quantity_with_unit
+from fusion.raster.bands import Band
 from fusion.raster.file import Encoding
 
 Header = Mapping[str, str]

@@ -10,7 +10,8 @@ from fusion.products.hdf5.cf_grid import axis_of, grid_of
 from fusion.products.hdf5.cube import Cube, bands_of
 from fusion.products.hdf5.file import Hdf5File
 from fusion.products.product import Delivery, Product
-from fusion.raster.bands import Band, band_name
+from fusion.raster.band_tags import band_name
+from fusion.raster.bands import Band
 from fusion.raster.origin import ACQUIRED, parse_acquired
 from fusion.raster.swath import Swath
 from fusion.types import Array

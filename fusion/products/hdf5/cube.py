@@ -13,7 +13,8 @@ from rasterio.errors import CRSError
 from fusion.numerics.windows import Window
 from fusion.products.hdf5.file import Hdf5File
 from fusion.products.product import Part
-from fusion.raster.bands import Band, parse_band
+from fusion.raster.band_tags import parse_band
+from fusion.raster.bands import Band
 from fusion.raster.file import Encoding
 from fusion.raster.grid import Grid
 from fusion.raster.swath import Swath, swath_of

@@ -12,8 +12,9 @@ from fusion.raster.enlarged.detect import find_enlargement
 from fusion.raster.enlarged.lattice import Enlargement
 from fusion.raster.enlarged.native import native_source
 from fusion.raster.enlarged.strips import Sampler
-from fusion.raster.image import Image, Stack
+from fusion.raster.image import Image
 from fusion.raster.placement import Source, place
+from fusion.raster.stack import Stack
 from fusion.raster.warp import Reader
 from fusion.types import Array
 

@@ -1,33 +1,26 @@
 """Every input of a job, placed on the finest MSI grid from the headers and a few pixels."""
 
-from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 
 from fusion.errors import FusionError, Notice
 from fusion.numerics.windows import Window
 from fusion.products.opening import open_masks
-from fusion.products.product import Flags
 from fusion.raster.enlarged.sources import restore_hsi, restore_msi
 from fusion.raster.grid import Grid
-from fusion.raster.image import Image, image_of, open_image
+from fusion.raster.image import Image, image_of, open_cube, open_image
+from fusion.raster.image_sources import mostly_masked, share_georeferencing, sources_of
 from fusion.raster.inputs import Inputs, Limits
-from fusion.raster.masks import flagged_on, masked, masked_share
-from fusion.raster.placement import Layer, Source, complete, no_overlap, place
+from fusion.raster.placement import Layer, complete, no_overlap, place
 from fusion.raster.swath import rectified
 from fusion.raster.upload import check_limit
-from fusion.sensors.spec import HsiSpec, ImageSpec, MsiSpec
-
-__all__ = ["Layer", "Layout", "arrange", "open_cube"]
+from fusion.sensors.spec import HsiSpec, MsiSpec
 
 Bbox = tuple[float, float, float, float]
 
 _SAME_SIZE = 0.01
 """Pixel sizes that differ by less than this fraction count as equal."""
-_MOST = 0.5
 
 
 @dataclass(frozen=True)
@@ -80,10 +73,10 @@ def arrange(
         open_masks(inputs.by_role().get(role, ()), role, limits)
         for role in ("hsi_mask", "msi_mask")
     )
-    (hsi_source,) = _sources(hsi_image, hsi_masks, notices)
-    msi_sources = _sources(msi_image, msi_masks, notices)
+    (hsi_source,) = sources_of(hsi_image, hsi_masks, notices)
+    msi_sources = sources_of(msi_image, msi_masks, notices)
     if msi_sources:
-        hsi_source, msi_sources = _share_georeferencing(hsi_source, msi_sources, notices)
+        hsi_source, msi_sources = share_georeferencing(hsi_source, msi_sources, notices)
         msi_sources[0] = rectified(msi_sources[0], notices)
     else:
         hsi_source = rectified(hsi_source, notices)
@@ -103,8 +96,8 @@ def arrange(
     useful = msi_layers[:1] + _finer_than(hsi_layer, msi_layers[1:], notices)
     output = _output_window(as_sent, grid, bbox)
     fused = grid.window(output)
-    notices += _mostly_masked("hsi", hsi_image, hsi_masks, hsi_grid, fused)
-    notices += _mostly_masked("msi", msi_image, msi_masks, grid, fused)
+    notices += mostly_masked("hsi", hsi_image, hsi_masks, hsi_grid, fused)
+    notices += mostly_masked("msi", msi_image, msi_masks, grid, fused)
     reference = None
     if inputs.reference:
         image = open_cube(inputs.reference, "reference", limits)
@@ -119,78 +112,6 @@ def arrange(
         reference=reference,
         notices=tuple(dict.fromkeys(notices)),
     )
-
-
-def open_cube(paths: Sequence[Path] | Path, name: str, limits: Limits) -> Image:
-    """Open an input that has no spec, and whose bands must share one grid."""
-    image = open_image([paths] if isinstance(paths, Path) else paths, name, ImageSpec(), limits)
-    if len(image.stacks) > 1:
-        detail = f"the {name} has bands on several grids; send one whose bands share a grid"
-        raise FusionError("invalid-request", detail)
-    return image
-
-
-def _sources(image: Image, masks: Sequence[Flags], notices: list[Notice]) -> list[Source]:
-    """The image's stacks with the masks that were sent applied, the finest first."""
-    sources = [stack.source for stack in image.stacks]
-    if len(sources) > 1:
-        lead = max(sources, key=_knowledge)
-        sources = [s if s is lead else complete(s, lead.grid, notices) for s in sources]
-        sources.sort(key=lambda source: round(place(source, lead.grid).pixel_size, 6))
-    for mask in masks:
-        # A bare mask of a bare image is no news: they are the same pixels.
-        news = notices if sources[0].grid.georeferenced else []
-        bare = Source(mask.name, mask.grid, (), mask.read)
-        mask = replace(mask, grid=complete(bare, sources[0].grid, news).grid)
-        count = len(image.bands)
-        sources = [masked(s, flagged_on(s.grid, mask, count, s.band_indexes)) for s in sources]
-    return sources
-
-
-def _mostly_masked(
-    role: str, image: Image, sent: Sequence[Flags], grid: Grid, fused: Grid
-) -> list[Notice]:
-    """A warning, if masks remove most of what an image on `grid` shows of the fused area."""
-    if not (image.masks or sent):
-        return []
-    points = np.nan_to_num(fused.locate(fused.lattice(3), grid).reshape(2, -1))
-    spans = (slice(int(np.floor(axis.min())), int(np.ceil(axis.max()))) for axis in points.round(6))
-    area, count = Window(*spans).intersect(Window.whole(grid.shape)), len(image.bands)
-    own = max((stack.source for stack in image.stacks), key=_knowledge).grid
-    # The masks go by the image's own header, which `grid` may have completed.
-    on = grid if own.georeferenced else own.stretched(grid.shape)
-    on = on if own.on_earth else replace(on, crs=own.crs)
-    masks = []
-    for flags in (*image.masks, *sent):
-        with suppress(FusionError):  # it belongs to a tile that lies elsewhere
-            masks.append(flagged_on(on, flags, count, range(count)))
-    if area.is_empty or (share := masked_share(masks, area)) <= _MOST:
-        return []
-    message = f"masks remove about {share:.0%} of the {role.upper()}"
-    if sent:
-        message += f"; in an {role}_mask, non-zero means leave out"
-    if image.masks:
-        message += f"; {role}.product_mask turns the product's own off"
-    return [Notice(code="mostly-masked", message=message)]
-
-
-def _knowledge(source: Source) -> tuple[bool, bool, int]:
-    """How much a source knows of its position. The best informed one lends to the others."""
-    grid = source.grid
-    return grid.georeferenced, grid.georeferenced and grid.on_earth, grid.rows * grid.columns
-
-
-def _share_georeferencing(
-    hsi: Source, msi: list[Source], notices: list[Notice]
-) -> tuple[Source, list[Source]]:
-    if _knowledge(hsi)[:2] <= _knowledge(msi[0])[:2]:
-        return complete(hsi, msi[0].grid, notices), msi
-    finest = complete(msi[0], hsi.grid, notices)
-    if msi[0].grid.georeferenced:
-        others = [replace(s, grid=replace(s.grid, crs=hsi.grid.crs)) for s in msi[1:]]
-    else:
-        others = [replace(s, grid=finest.grid.stretched(s.grid.shape)) for s in msi[1:]]
-    return hsi, [finest, *others]
 
 
 def _check_roles(hsi: Layer, msi_bands: int, limits: Limits) -> None:

@@ -7,7 +7,7 @@ from rasterio.warp import transform as reproject_points
 from fusion.errors import FusionError
 from fusion.numerics.windows import Window
 from fusion.raster.inputs import Inputs, Limits
-from fusion.raster.layers import arrange
+from fusion.raster.layout import arrange
 from fusion.sensors.spec import HsiSpec, MsiSpec
 from tests.rasters import CRS, FINE, coarse, noise
 
