@@ -40,6 +40,8 @@ def open_products(
 
 def open_masks(paths: Sequence[Path], role: str, limits: Limits) -> list[Flags]:
     """Every mask that was sent, each read by the rule that its name suggests."""
+    if not paths:
+        return []
     deliveries = deliver(paths, role, limits)
     files = [file for sent in deliveries for file in _images(sent, f"the {role}")]
     check_limit(f"the {role}", len(files), "files", _MOST_MASKS, "merge them into one")

@@ -82,14 +82,14 @@ def mosaic(tiles: Sequence[tuple[Part, Encoding]], limits: Limits) -> tuple[Part
                 continue
             own = partial(part.read, encoding=encoding)
             if direct:
-                values = own(Window(*shared.relative_to(area)))
+                values = own(shared.relative_to(area))
             else:
                 values = warp(own, part.grid, grid, count, shared)
             target = image[:, *shared.relative_to(window)]
             np.copyto(target, values, where=np.isnan(target))
         return image
 
-    plain = Encoding((1.0,) * count, (0.0,) * count, None)
+    plain = Encoding.uniform(count)
     return Part(name, grid, first.bands, plain, "float32", read), plain
 
 

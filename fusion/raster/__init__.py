@@ -1,4 +1,4 @@
-"""Reading and writing rasters: the only package that imports rasterio."""
+"""Reading and writing rasters. Only this package and `products` import rasterio."""
 
 import rasterio
 

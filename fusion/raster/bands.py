@@ -22,6 +22,16 @@ class Band:
     unit: str | None = None
     """Of its physical values."""
 
+    def completed_by(self, other: "Band") -> "Band":
+        """With whatever it lacks taken from another account of the band. Either can mark it bad."""
+        return Band(
+            wavelength_nm=self.wavelength_nm or other.wavelength_nm,
+            fwhm_nm=self.fwhm_nm or other.fwhm_nm,
+            good=self.good and other.good,
+            name=self.name or other.name,
+            unit=self.unit or other.unit,
+        )
+
 
 def shared_unit(bands: Sequence[Band]) -> str | None:
     """The unit that every band has, for formats that hold only one."""

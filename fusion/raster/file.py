@@ -36,6 +36,13 @@ class Encoding:
     offset: tuple[float, ...]
     nodata: float | None
 
+    @classmethod
+    def uniform(
+        cls, count: int, scale: float = 1.0, offset: float = 0.0, nodata: float | None = None
+    ) -> "Encoding":
+        """One scale and one offset for so many bands. By default, values are physical as stored."""
+        return cls((scale,) * count, (offset,) * count, nodata)
+
     def of_bands(self, bands: Sequence[int]) -> "Encoding":
         """The encoding of these bands alone, which are counted from zero."""
         scale, offset = (tuple(each[band] for band in bands) for each in (self.scale, self.offset))
@@ -72,17 +79,17 @@ class RasterFile:
         self._lock = threading.Lock()
         with open_header(path, name, limits) as dataset, guarded(name):
             self._pixels = open_pixels(path, name, direct=dataset.profile["tiled"])
-            self.grid = Grid(dataset.crs or None, dataset.transform, *dataset.shape)
+            self.grid = Grid.of(dataset)
             self.driver: str = dataset.driver
             self.dtype: str = dataset.dtypes[0]
+            block = block_bytes(dataset)
             # An open file of several bands keeps its last block, outside GDAL's bounded cache.
-            self.held_bytes = block_bytes(dataset) if dataset.count > 1 else 0
-            small = block_bytes(dataset) <= _QUICK_BLOCK_BYTES
-            self.quick_to_sample = small and self.driver == "GTiff"
+            self.held_bytes = block if dataset.count > 1 else 0
+            self.quick_to_sample = block <= _QUICK_BLOCK_BYTES and self.driver == "GTiff"
             flags = dataset.mask_flag_enums[0]
             self._has_mask_band = MaskFlags.per_dataset in flags and MaskFlags.alpha not in flags
             tagged_alpha = dataset.count > 1 and dataset.colorinterp[-1] is ColorInterp.alpha
-            self._has_alpha = tagged_alpha and self._last_band_is_binary(path)
+            self._has_alpha = tagged_alpha and self._last_band_is_binary()
             count = dataset.count - self._has_alpha
             self.bands, self.wavelength_source = read_bands(dataset, count)
             self.acquired = read_acquired(dataset)
@@ -93,14 +100,6 @@ class RasterFile:
     def masked(self) -> bool:
         """Whether a mask band or an alpha band marks pixels as empty."""
         return self._has_mask_band or self._has_alpha
-
-    def read(self, window: Window, encoding: Encoding) -> Array:
-        """Give physical values, with NaN for nodata and wherever the file's mask is empty."""
-        stored, empty = self.read_stored(window)
-        image = encoding.decode(stored)
-        if empty is not None:
-            np.copyto(image, np.nan, where=empty)
-        return image
 
     def read_stored(self, window: Window) -> tuple[Array, Mask | None]:
         """The values as the file holds them, and the pixels that its mask or alpha marks empty."""
@@ -128,7 +127,7 @@ class RasterFile:
         with open_pixels(self.path, self.name, direct=True) as dataset:
             yield read
 
-    def _last_band_is_binary(self, path: Path) -> bool:
+    def _last_band_is_binary(self) -> bool:
         """Writers tag a fourth band as alpha though it is NIR. True alpha is clear or opaque."""
         tops, lefts = (
             {size * step // _ALPHA_SAMPLES for step in range(_ALPHA_SAMPLES)}
@@ -136,7 +135,7 @@ class RasterFile:
         )
         side = _ALPHA_SAMPLE_SIDE
         areas = [windows.Window(left, top, side, side) for top in tops for left in lefts]
-        with SAMPLING, open_pixels(path, self.name) as dataset:
+        with SAMPLING, open_pixels(self.path, self.name) as dataset:
             sample = np.concatenate([dataset.read(dataset.count, window=a).ravel() for a in areas])
         opaque = np.isin(sample, (255, 32767, 65535))
         return bool(opaque.sum() > 0.9 * np.count_nonzero(sample))

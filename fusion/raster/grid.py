@@ -7,6 +7,7 @@ from affine import Affine
 from rasterio import warp
 from rasterio._err import CPLE_BaseError
 from rasterio.crs import CRS
+from rasterio.io import DatasetReader
 
 from fusion.numerics.windows import Window
 from fusion.types import Array, Document
@@ -33,6 +34,11 @@ class Grid:
     transform: Affine
     rows: int
     columns: int
+
+    @staticmethod
+    def of(dataset: DatasetReader) -> "Grid":
+        """The grid that an open file states."""
+        return Grid(dataset.crs or None, dataset.transform, *dataset.shape)
 
     @property
     def shape(self) -> tuple[int, int]:

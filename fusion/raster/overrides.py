@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from fusion.errors import FusionError
 from fusion.products.product import Part
 from fusion.raster.bands import Band
 from fusion.raster.file import Encoding
-from fusion.sensors.spec import HsiSpec, ImageSpec, MsiSpec, Response
+from fusion.sensors.spec import HsiSpec, ImageSpec, MsiSpec, Response, per_band
 
 _PER_BAND_FIELDS = (
     "scale",
@@ -82,6 +84,5 @@ def stated_encoding(part: Part, spec: ImageSpec, indexes: range) -> Encoding:
 
 def _stated(value: float | list[float] | None, indexes: range) -> tuple[float, ...]:
     """The spec's value for each of these bands, or nothing if it is silent."""
-    if value is None:
-        return ()
-    return tuple(value[index] if isinstance(value, list) else value for index in indexes)
+    values = per_band(value, np.array(indexes, int))
+    return () if values is None else tuple(values.tolist())

@@ -84,14 +84,15 @@ class FusedRaster:
 @contextmanager
 def open_fused(address: str) -> Iterator[FusedRaster]:
     """From a path or a URL, of which only the blocks that are needed are fetched."""
-    with guarded("the result"), _open_geotiff(address) as dataset:
-        grid = Grid(dataset.crs or None, dataset.transform, *dataset.shape)
+    with guarded("the result"), open_geotiff(address) as dataset:
+        grid = Grid.of(dataset)
         bands, _ = read_bands(dataset, dataset.count)
         encoding = Encoding(dataset.scales, dataset.offsets, dataset.nodata)
         yield FusedRaster(grid, bands, dataset.dtypes[0], encoding, dataset)
 
 
-def _open_geotiff(address: str) -> DatasetReader:
+def open_geotiff(address: str) -> DatasetReader:
+    """One of a result's files, from a path or a URL. Hold `guarded`."""
     with bare_grids_allowed():
         return rasterio.open(address, driver="GTiff")
 

@@ -3,10 +3,9 @@
 import json
 
 import numpy as np
-import rasterio
 from rasterio import windows
 
-from fusion.raster.environment import bare_grids_allowed
+from fusion.raster.sampling import open_geotiff
 from fusion.raster.upload import guarded
 from fusion.types import Array
 
@@ -20,10 +19,7 @@ def spectra_tags(spectra: Array) -> dict[str, str]:
 
 def read_sigma(address: str, row: int, column: int) -> Array:
     """One pixel's standard deviation in each band, from a path or a URL."""
-    with guarded("the result's variance"):
-        with bare_grids_allowed():
-            dataset = rasterio.open(address, driver="GTiff")
-        with dataset:
-            spectra = np.array(json.loads(dataset.tags()[_TAG]))
-            planes = dataset.read(window=windows.Window(column, row, 1, 1)).ravel()
+    with guarded("the result's variance"), open_geotiff(address) as dataset:
+        spectra = np.array(json.loads(dataset.tags()[_TAG]))
+        planes = dataset.read(window=windows.Window(column, row, 1, 1)).ravel()
     return np.asarray(np.sqrt(spectra @ planes))

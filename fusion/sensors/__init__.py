@@ -1,1 +1,1 @@
-"""Spectral responses of multispectral sensors."""
+"""What a client can state about the sensors, and the spectral responses of known ones."""

@@ -1,4 +1,4 @@
-"""What a client can state about the two sensors and the output. Band numbers start at 1."""
+"""What a client can state about the two sensors. Band numbers start at 1."""
 
 from typing import Annotated, Self
 

@@ -8,13 +8,19 @@ from fusion.errors import FusionError
 from fusion.products.delivery.archives import DEEPEST, check_count
 from fusion.raster.inputs import Limits
 
-SIDE_CARS = (".hdr", ".aux.xml", ".tfw", ".tifw", ".tiffw", ".j2w", ".wld", ".prj")
+WORLD_FILES = (".tfw", ".tifw", ".tiffw", ".j2w", ".wld")
+SIDE_CARS = (".hdr", ".aux.xml", *WORLD_FILES, ".prj")
 ENVI_DATA = ("", ".img", ".dat", ".bsq", ".bil", ".bip", ".raw", ".bin")
 
 
 def is_side_car(path: Path) -> bool:
     """Whether the name is that of a file which only describes another."""
     return path.name.lower().endswith(SIDE_CARS)
+
+
+def side_car(path: Path, endings: Sequence[str]) -> Path | None:
+    """The first file with one of these endings after the path's name, or in place of its suffix."""
+    return next(_existing(path, [path.name, path.stem], endings), None)
 
 
 def is_hidden(parts: Sequence[str]) -> bool:

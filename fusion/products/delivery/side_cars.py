@@ -3,7 +3,6 @@
 GDAL is kept from them, since an `.aux.xml` can name any other file.
 """
 
-import os
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -14,6 +13,7 @@ from xml.etree.ElementTree import Element
 from affine import Affine
 from rasterio.crs import CRS
 
+from fusion.products.delivery.files import WORLD_FILES, side_car
 from fusion.products.metadata import faulty, number, read_text, read_xml
 from fusion.products.product import Product
 from fusion.raster.band_tags import read_bands
@@ -23,7 +23,6 @@ from fusion.raster.grid import Grid
 from fusion.raster.origin import read_acquired
 from fusion.raster.upload import guarded
 
-_WORLD_FILES = (".tfw", ".tifw", ".tiffw", ".j2w", ".wld")
 _NAMES_A_FILE = re.compile(r'PARAMETERFILE|_GRIDS|(grids|init|file)\s*=(?!@null[\s"])', re.I)
 _FARTHEST = 1e15
 _REMEDY = "correct it, or send the image without it"
@@ -32,10 +31,10 @@ _REMEDY = "correct it, or send the image without it"
 def placed(grid: Grid, path: Path, name: str) -> Grid:
     """A delivered file's grid. As in GDAL, an `.aux.xml` comes first and a world file last."""
     name = f"a side-car of {name}"
-    if not grid.georeferenced and (world := _beside(path, _WORLD_FILES)):
+    if not grid.georeferenced and (world := side_car(path, WORLD_FILES)):
         a, d, b, e, x, y = _six(read_text(world, name).split(), name)
         grid = replace(grid, transform=Affine(a, b, x - (a + b) / 2, d, e, y - (d + e) / 2))
-    if not grid.crs and (prj := _beside(path, [".prj"])):
+    if not grid.crs and (prj := side_car(path, [".prj"])):
         grid = replace(grid, crs=_crs(read_text(prj, name), name))
     if (root := _aux(path, name)) is not None:
         if terms := root.findtext("GeoTransform"):
@@ -55,7 +54,7 @@ def completed(product: Product, path: Path) -> Product:
         return replace(product, parts=(part,))
     tags: Any = _Tags(root, len(part.bands))
     stated, source = read_bands(tags, len(part.bands))
-    bands = tuple(map(_merged, stated, part.bands))
+    bands = tuple(map(Band.completed_by, stated, part.bands))
     part = replace(part, bands=bands, encoding=_encoding(tags.bands, part.encoding, name))
     return replace(
         product,
@@ -80,11 +79,6 @@ class _Tags:
         return {item.get("key", ""): item.text or "" for group in groups for item in group}
 
 
-def _merged(first: Band, second: Band) -> Band:
-    fields = {field: value or getattr(second, field) for field, value in vars(first).items()}
-    return replace(Band(**fields), good=first.good and second.good)
-
-
 def _encoding(bands: Sequence[Element], own: Encoding, name: str) -> Encoding:
     def each(field: str, defaults: Sequence[float]) -> tuple[float, ...]:
         pairs = zip((band.findtext(field) for band in bands), defaults, strict=True)
@@ -97,14 +91,8 @@ def _encoding(bands: Sequence[Element], own: Encoding, name: str) -> Encoding:
     return Encoding(each("Scale", own.scale), each("Offset", own.offset), nodata)
 
 
-def _beside(path: Path, endings: Sequence[str]) -> Path | None:
-    spellings = [each for ending in endings for each in (ending, ending.upper())]
-    names = (stem + ending for stem in (path.name, path.stem) for ending in spellings)
-    return next(filter(os.path.isfile, (path.parent / name for name in names)), None)
-
-
 def _aux(path: Path, name: str) -> Element | None:
-    if not (file := _beside(path, [".aux.xml"])):
+    if not (file := side_car(path, [".aux.xml"])):
         return None
     root = read_xml(file, name)
     for item in root.iter("MDI"):

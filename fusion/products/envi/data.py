@@ -56,10 +56,8 @@ def open_data(path: Path, header: Header, name: str, limits: Limits) -> Part:
         with lock, guarded(name, _MISMATCH):
             return np.asarray(dataset.read(window=windows.Window.from_slices(*window)))
 
-    count = dataset.count
-    grid = Grid(dataset.crs or None, dataset.transform, *dataset.shape)
-    encoding = Encoding((1.0,) * count, (0.0,) * count, None)
-    return Part(name, grid, (Band(),) * count, encoding, dataset.dtypes[0], stored)
+    bands, encoding = (Band(),) * dataset.count, Encoding.uniform(dataset.count)
+    return Part(name, Grid.of(dataset), bands, encoding, dataset.dtypes[0], stored)
 
 
 def _open_alone(path: Path, header: Header, name: str, limits: Limits) -> DatasetReader:

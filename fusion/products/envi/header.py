@@ -8,7 +8,6 @@ from fusion.products.members import described
 from fusion.products.metadata import faulty, number, read_text
 from fusion.products.product import Part
 from fusion.raster.band_tags import band_name, parse_band, quantity_with_unit
-from fusion.raster.bands import Band
 from fusion.raster.file import Encoding
 
 Header = Mapping[str, str]
@@ -55,9 +54,9 @@ def with_header(part: Part, header: Header, name: str) -> Part:
     for index, own in enumerate(part.bands):
         tags = unit | {key: values[index].lower() for key, values in lists.items()}
         band = parse_band({"wavelength": quantity_with_unit(names[index])} | tags)
-        bands.append(
-            _labelled(band, own, names[index], units[index] or header.get("data units", ""))
-        )
+        stated = (units[index] or header.get("data units", ""))[:_LONGEST_UNIT]
+        printable = "".join(filter(str.isprintable, stated))
+        bands.append(replace(band, name=band_name(names[index]), unit=printable).completed_by(own))
 
     key = "reflectance scale factor"
     divisor = number(header.get(key, "1"), key, name, positive=True)
@@ -83,14 +82,3 @@ def _labels(header: Header, key: str, count: int) -> list[str]:
     """A label may hold a comma, so a list of another length is no fault, and is ignored."""
     labels = _items(header, key)
     return labels if len(labels) == count else [""] * count
-
-
-def _labelled(band: Band, own: Band, name: str, unit: str) -> Band:
-    return replace(
-        band,
-        wavelength_nm=band.wavelength_nm or own.wavelength_nm,
-        fwhm_nm=band.fwhm_nm or own.fwhm_nm,
-        good=band.good and own.good,
-        name=band_name(name) or own.name,
-        unit="".join(filter(str.isprintable, unit[:_LONGEST_UNIT])) or own.unit,
-    )

@@ -92,7 +92,7 @@ class Cube:
         read: Callable[[Window], Array] | None = None,
     ) -> Part:
         """All its bands, with one scale and one offset."""
-        encoding = Encoding((scale,) * self.count, (offset,) * self.count, nodata)
+        encoding = Encoding.uniform(self.count, scale, offset, nodata)
         return Part(self.file.name, grid, tuple(bands), encoding, self.dtype, read or self.read)
 
     def fill(self, *attributes: str) -> float | None:

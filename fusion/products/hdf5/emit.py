@@ -8,9 +8,9 @@ import numpy as np
 from fusion.numerics.windows import Window
 from fusion.products.hdf5.cube import Cube, bands_of
 from fusion.products.hdf5.file import Hdf5File
+from fusion.products.metadata import iso_time
 from fusion.products.product import Delivery, Flags, Product
 from fusion.raster.inputs import Limits
-from fusion.raster.origin import parse_acquired
 from fusion.types import Mask
 
 _BANDS = "sensor_band_parameters"
@@ -35,7 +35,7 @@ def read(file: Hdf5File, delivery: Delivery) -> Product | None:
     widths, good = cube.listed(f"{_BANDS}/fwhm"), cube.listed(f"{_BANDS}/good_wavelengths")
     part = cube.part(cube.swath(*_POSITIONS), bands_of(centres, widths, good), _FILL)
     part = replace(part, missing=lambda _, stored: stored == _NOT_RETRIEVED)
-    acquired = parse_acquired({"time_coverage_start": file.text("/", "time_coverage_start")})
+    acquired = iso_time(file.text("/", "time_coverage_start"))
     return Product("EMIT L2A", (part,), acquired=acquired)
 
 

@@ -8,8 +8,8 @@ from affine import Affine
 
 from fusion.products.hdf5.cube import Cube, bands_of, epsg
 from fusion.products.hdf5.file import Hdf5File
+from fusion.products.metadata import iso_time
 from fusion.products.product import Delivery, Product
-from fusion.raster.origin import ACQUIRED, parse_acquired
 
 
 def read(file: Hdf5File, delivery: Delivery) -> Product | None:
@@ -35,7 +35,7 @@ def read(file: Hdf5File, delivery: Delivery) -> Product | None:
     bands = bands_of(centres, cube.listed(f"{spectral}/FWHM"), good)
     part = cube.part(grid, bands, cube.fill("Data_Ignore_Value"), 1 / divisor)
     day = re.search(r"_(20\d{6})_", file.file_name)  # only a flight line has one
-    return Product("NEON", (part,), acquired=parse_acquired({ACQUIRED: day[1]}) if day else None)
+    return Product("NEON", (part,), acquired=iso_time(day[1]) if day else None)
 
 
 def parse_map_info(text: str) -> Affine | None:

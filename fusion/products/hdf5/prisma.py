@@ -8,11 +8,11 @@ from affine import Affine
 from fusion.numerics.windows import Window
 from fusion.products.hdf5.cube import Cube, bands_of, epsg
 from fusion.products.hdf5.file import Hdf5File
+from fusion.products.metadata import iso_time
 from fusion.products.product import Delivery, Flags, Part, Product
 from fusion.raster.bands import Band
 from fusion.raster.file import Encoding
 from fusion.raster.grid import Grid
-from fusion.raster.origin import ACQUIRED, parse_acquired
 from fusion.types import Array
 
 _CUBES = "HDFEOS/SWATHS/PRS_L2D_HCO/Data Fields"
@@ -63,7 +63,7 @@ def read(file: Hdf5File, delivery: Delivery) -> Product | None:
         if [cube.count for cube in errors] != counts:
             raise file.fault(f"has other bands in a {_ERRORS} than in its cube")
         masks.append(Flags(_ERRORS, grid, lambda window: ascending(errors, window) != 0))
-    acquired = parse_acquired({ACQUIRED: file.text("/", "Product_StartTime")})
+    acquired = iso_time(file.text("/", "Product_StartTime"))
     pan = replace(_pan(file, grid), acquired=acquired) if f"{_PAN}/Cube" in file else None
     return Product("PRISMA L2D", (part,), tuple(masks), acquired, pan=pan)
 

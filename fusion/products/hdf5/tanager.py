@@ -9,9 +9,9 @@ from affine import Affine
 
 from fusion.products.hdf5.cube import Cube, bands_of, epsg
 from fusion.products.hdf5.file import Hdf5File
+from fusion.products.metadata import iso_time
 from fusion.products.product import Delivery, Flags, Product
 from fusion.raster.grid import Grid
-from fusion.raster.origin import ACQUIRED, parse_acquired
 
 _ROOT = "HDFEOS/GRIDS/HYP"
 _STRUCTURE = "HDFEOS INFORMATION/StructMetadata.0"
@@ -47,7 +47,7 @@ def read(file: Hdf5File, delivery: Delivery) -> Product | None:
         _flags(name, grid, cube.beside(fields[name], "yx")) for name in _MASKS if name in fields
     ]
     start = re.match(r"(\d{8})_(\d{6})_", file.file_name)
-    acquired = parse_acquired({ACQUIRED: f"{start[1]}T{start[2]}Z"}) if start else None
+    acquired = iso_time(f"{start[1]}T{start[2]}Z") if start else None
     part = cube.part(grid, bands, cube.fill("_FillValue"))
     return Product("Tanager", (part,), tuple(masks), acquired)
 
