@@ -3,9 +3,14 @@
 import hashlib
 import ipaddress
 import secrets
+from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from starlette.datastructures import Headers
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from service.api.problems import problem_response
 from service.errors import ApiError
 from service.settings import Settings
 
@@ -59,6 +64,27 @@ class Access:
         except ValueError:
             return False
         return is_loopback(name) and origin in (None, f"http://{host}", self._public_origin)
+
+
+@dataclass
+class RefuseForeignSites:
+    """ASGI middleware that answers `foreign-origin` to what `Access.admits` does not."""
+
+    app: ASGIApp
+    access: Access
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        """Pass a request on, or refuse it before any route sees it."""
+        answer = self.app
+        if scope["type"] == "http":
+            headers = Headers(scope=scope)
+            if not self.access.admits(headers.get("host", ""), headers.get("origin")):
+                detail = (
+                    "Without keys, the service answers only to localhost and its own pages."
+                    " Set CUBEFUSE_API_KEYS to serve other names."
+                )
+                answer = problem_response(ApiError("foreign-origin", detail))
+        await answer(scope, receive, send)
 
 
 def _owner(key: str) -> str:

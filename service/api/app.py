@@ -1,19 +1,16 @@
 """The FastAPI application."""
 
-from dataclasses import dataclass
 from importlib.metadata import version
 
 from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
-from starlette.datastructures import Headers
-from starlette.types import ASGIApp, Receive, Scope, Send
 
-from service.api.access import Access
+from service.api.access import Access, RefuseForeignSites
 from service.api.bounds import BoundsLimiter
 from service.api.metrics import Metrics
 from service.api.middleware import ObserveRequests
 from service.api.polls import Polls
-from service.api.problems import answer_errors_with_problems, documented, problem_response
+from service.api.problems import answer_errors_with_problems, documented
 from service.api.proxy import AtPublicUrl
 from service.api.readiness import Readiness
 from service.api.routes import (
@@ -31,7 +28,6 @@ from service.api.routes import (
 )
 from service.api.routes.dependencies import AUTHENTICATED
 from service.api.routes.openapi import complete_openapi
-from service.errors import ApiError
 from service.storage.backend import Backend
 
 
@@ -55,7 +51,7 @@ def create_app(backend: Backend) -> FastAPI:
     app.state.metrics = Metrics(backend)
     if backend.settings.public_url:
         app.add_middleware(AtPublicUrl, url=backend.settings.public_url)
-    app.add_middleware(_RefuseForeignSites, access=app.state.access)
+    app.add_middleware(RefuseForeignSites, access=app.state.access)
     app.add_middleware(ObserveRequests, metrics=app.state.metrics)
     answer_errors_with_problems(app)
     for routes in (health, metrics, page):
@@ -67,21 +63,3 @@ def create_app(backend: Backend) -> FastAPI:
         )
     complete_openapi(app)
     return app
-
-
-@dataclass
-class _RefuseForeignSites:
-    app: ASGIApp
-    access: Access
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        answer = self.app
-        if scope["type"] == "http":
-            headers = Headers(scope=scope)
-            if not self.access.admits(headers.get("host", ""), headers.get("origin")):
-                detail = (
-                    "Without keys, the service answers only to localhost and its own pages."
-                    " Set CUBEFUSE_API_KEYS to serve other names."
-                )
-                answer = problem_response(ApiError("foreign-origin", detail))
-        await answer(scope, receive, send)

@@ -13,7 +13,7 @@ from functools import partial
 import httpx
 
 from service.addresses import allowed, shown
-from service.api.routes.jobs import status_document
+from service.api.status import status_document
 from service.errors import ApiError
 from service.jobs.periodic import periodically
 from service.settings import Settings

@@ -1,7 +1,7 @@
 """A job's result as a STAC Item."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Any
 
@@ -10,9 +10,9 @@ from fusion.raster.origin import ACQUIRED
 from fusion.raster.sampling import FusedRaster
 from fusion.report import Report
 from schemas.stac import StacItem
+from service.api.media import GEOJSON, JSON
+from service.api.status import result_links
 from service.storage.tables import Job
-
-GEOJSON = "application/geo+json"
 
 _EXTENSIONS = {"projection": "2.0.0", "raster": "2.0.0", "processing": "1.2.0", "eo": "2.0.0"}
 _ROLES = {
@@ -24,16 +24,11 @@ _ROLES = {
 }
 
 
-def stac_item(
-    job: Job, url: str, files: Iterable[tuple[str, str, str]], fused: FusedRaster, report: Report
-) -> StacItem:
-    """Describe a successful job, its footprint, bands and lineage, in STAC 1.1.
-
-    `files` are the (path, rel, media type) of what lies under the job's `url`.
-    """
+def stac_item(job: Job, url: str, fused: FusedRaster, report: Report) -> StacItem:
+    """Describe the successful job at `url`, its footprint, bands and lineage, in STAC 1.1."""
     assets: dict[str, dict[str, Any]] = {
         rel: {"href": f"{url}/{path}", "type": media_type, "roles": [_ROLES[rel]]}
-        for path, rel, media_type in files
+        for path, rel, media_type in result_links(job)
         if rel in _ROLES
     }
     nodata = fused.encoding.nodata
@@ -63,7 +58,7 @@ def stac_item(
             },
             "links": [
                 {"href": f"{url}/item.json", "rel": "self", "type": GEOJSON},
-                {"href": url, "rel": "via", "type": "application/json"},
+                {"href": url, "rel": "via", "type": JSON},
             ],
             "assets": assets,
         }

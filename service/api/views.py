@@ -12,7 +12,7 @@ from PIL import Image
 
 from fusion.calibration.sensor_report import SensorModel
 from fusion.numerics.windows import Window
-from fusion.pipeline.files import VARIANCE
+from fusion.pipeline.files import FUSED, REPORT, UNCERTAINTY, VARIANCE
 from fusion.quality.preview import colour_bands, stretch
 from fusion.raster.sampling import FusedRaster, HsiOnGrid, open_fused
 from fusion.raster.variance import read_sigma
@@ -109,7 +109,7 @@ class JobView:
         expected = self.report.metrics.expected
         if not (self.job.has_uncertainty and expected and expected.rmse):
             raise ApiError("not-found", "This job states no uncertainty.")
-        key = f"{JobFiles(self.job.id).result}/uncertainty.tif"
+        key = f"{JobFiles(self.job.id).result}/{UNCERTAINTY}"
         with open_fused(self.backend.storage.address(key)) as errors:
             sigma = errors.sample(centres, colours if len(errors.bands) > 1 else [0])
         return heat(np.sqrt(np.square(sigma).mean(axis=0)) / (2 * expected.rmse))
@@ -140,9 +140,9 @@ def open_view(backend: Backend, job: Job, other: Job | None = None) -> Iterator[
     """Open a result where it is stored, so that only the blocks that are read travel."""
     storage, folder = backend.storage, JobFiles(job.id).result
     try:
-        report = Report.model_validate_json(storage.content(f"{folder}/report.json"))
+        report = Report.model_validate_json(storage.content(f"{folder}/{REPORT}"))
         with (
-            open_fused(storage.address(f"{folder}/fused.tif")) as fused,
+            open_fused(storage.address(f"{folder}/{FUSED}")) as fused,
             open_view(backend, other) if other else contextlib.nullcontext() as beside,
         ):
             yield JobView(backend, job, report, fused, beside)

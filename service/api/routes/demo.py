@@ -9,8 +9,9 @@ from fastapi import APIRouter, Response
 
 from fusion.samples import INDIAN_PINES
 from fusion.simulate import simulate
+from service.api.media import BYTES
 from service.api.problems import documented
-from service.api.routes.openapi import BYTES, binary
+from service.api.routes.openapi import binary
 
 router = APIRouter(prefix="/demo", tags=["demo"], responses=documented(404))
 

@@ -9,13 +9,12 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import Field
 
 from schemas.job import UNFINISHED, JobList, JobStatus, Link, Status
-from schemas.problem import Problem
+from service.api.media import JSON
 from service.api.polls import Polls
 from service.api.problems import documented
 from service.api.routes.dependencies import BackendDep, OwnedJob, Owner
-from service.api.routes.results import JSON, result_links
+from service.api.status import status_document
 from service.jobs.files import JobFiles
-from service.settings import Settings
 from service.storage.tables import Job
 
 router = APIRouter(prefix="/jobs", tags=["jobs"], responses=documented(404))
@@ -77,32 +76,3 @@ def dismiss_job(job: OwnedJob, backend: BackendDep) -> JobStatus:
     # Its worker watches the record.
     backend.discard(lambda: backend.records.dismiss(job.id), JobFiles(job.id).root)
     return status_document(backend.records.owned(Job, job.id, job.owner), backend.settings)
-
-
-def job_url(job: Job, settings: Settings) -> str:
-    """Return the job's address under the public URL, or without one its path."""
-    return f"{settings.public_url}/v1/jobs/{job.id}"
-
-
-def status_document(job: Job, settings: Settings) -> JobStatus:
-    """Turn a job's record into what clients see, with links once there is a result."""
-    url = job_url(job, settings)
-    links = [Link(href=url, rel="self", type=JSON)]
-    if job.status == "successful":
-        links += [
-            Link(href=f"{url}/{path}", rel=rel, type=media_type)
-            for path, rel, media_type in result_links(job)
-        ]
-    return JobStatus(
-        id=job.id,
-        jobID=job.id,
-        status=job.status,
-        progress=min(int(100 * job.progress), 100),
-        message=job.message,
-        created=job.created,
-        started=job.started,
-        finished=job.finished,
-        labels=job.labels or {},
-        links=links,
-        error=Problem.model_validate(job.error) if job.error else None,
-    )

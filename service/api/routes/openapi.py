@@ -8,8 +8,8 @@ from fastapi import FastAPI
 from pydantic.json_schema import models_json_schema
 
 from schemas.bounds import BoundsQuery
+from service.api.media import BYTES
 
-BYTES = "application/octet-stream"
 _FILE = {"type": "string", "format": "binary"}
 _IMAGE = "An archive, or files under their own names. Bands stack in the order of the files."
 _MASK = "Quality layers under their own names, or masks in which non-zero means leave out."

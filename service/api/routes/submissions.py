@@ -13,8 +13,8 @@ from schemas.job import JobStatus
 from service.api.callbacks import admit_callback
 from service.api.problems import documented
 from service.api.routes.dependencies import BackendDep, Owner
-from service.api.routes.jobs import job_url, status_document
 from service.api.routes.openapi import JOB_BODY
+from service.api.status import job_url, status_document
 from service.api.uploads import receive_job
 from service.jobs.accept import Submission, accept, plan, require_queue_room
 from service.storage.backend import Backend

@@ -10,12 +10,12 @@ from fastapi.responses import JSONResponse
 
 from schemas.spectrum import Spectrum
 from schemas.stac import StacItem
+from service.api.media import GEOJSON, PNG, file_type
 from service.api.problems import documented
 from service.api.routes.dependencies import BackendDep, OwnedJob
-from service.api.routes.jobs import job_url
 from service.api.routes.openapi import binary
-from service.api.routes.results import PNG, file_type, require_result, result_links
-from service.api.stac import GEOJSON, stac_item
+from service.api.stac import stac_item
+from service.api.status import job_url, require_result
 from service.api.views import JobView, Layer, Which, open_view
 from service.errors import ApiError
 from service.storage.backend import Backend
@@ -75,9 +75,7 @@ class _GeoJsonResponse(JSONResponse):
 async def get_item(request: Request, job: OwnedJob, backend: BackendDep) -> StacItem:
     """Get the result as a STAC 1.1 Item, with its wavelengths, projection and lineage."""
     url = urljoin(str(request.base_url), job_url(job, backend.settings))
-    return await _read(
-        backend, job, lambda view: stac_item(job, url, result_links(job), view.fused, view.report)
-    )
+    return await _read(backend, job, lambda view: stac_item(job, url, view.fused, view.report))
 
 
 @router.get("/spectrum")
