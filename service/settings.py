@@ -44,6 +44,8 @@ class Settings(BaseSettings, Limits, BoundsLimits):
     raster_expiry_hours: PositiveFloat | None = None
 
     max_upload_bytes: PositiveInt = 16 * 2**30
+    max_source_seconds: PositiveFloat = 3600
+    """For one try at one address, however steadily its bytes come."""
     max_spec_bytes: PositiveInt = 4 * 2**20
     max_files: PositiveInt = 1100
     max_queued_jobs: PositiveInt = 1000

@@ -1,11 +1,13 @@
 """The inputs that a spec names by address, and their download within the upload's limits."""
 
 import contextlib
+import time
 from collections.abc import Callable
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from fusion.spec import Spec
+from service.addresses import shown
 from service.errors import ApiError
 from service.jobs.files import input_name
 from service.settings import Settings
@@ -54,7 +56,8 @@ def download(
 
     `used` is what the job's other sources take. `watch` is called often, and may raise.
     """
-    limit = backend.settings.max_upload_bytes
+    limit, seconds = backend.settings.max_upload_bytes, backend.settings.max_source_seconds
+    deadline = time.monotonic() + seconds
 
     def require_room(more: int) -> None:
         if used + sink.tell() + more > limit:
@@ -66,6 +69,12 @@ def download(
     with contextlib.closing(chunks), file.open("wb") as sink:
         for chunk in chunks:
             watch()
+            if time.monotonic() > deadline:  # not SourceUnavailable, which would be tried again
+                detail = (
+                    f"{shown(url)} did not arrive within {seconds:g} seconds. Upload the file,"
+                    " or ask the operator to raise CUBEFUSE_MAX_SOURCE_SECONDS."
+                )
+                raise ApiError("url-unavailable", detail)
             require_room(len(chunk))
             sink.write(chunk)
         return sink.tell()

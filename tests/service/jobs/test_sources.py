@@ -34,6 +34,10 @@ class Files(BaseHTTPRequestHandler):
         self.end_headers()
         if fault == "stall":
             server.closing.wait(TIMEOUT_SECONDS)
+        elif fault == "trickle":
+            with contextlib.suppress(ConnectionError):
+                while not server.closing.wait(0.05):
+                    self.wfile.write(b"\0")
         elif status == 200:
             with contextlib.suppress(ConnectionError):
                 self.wfile.write(file.read_bytes())
@@ -155,6 +159,15 @@ def test_a_bad_source_fails_its_job_and_leaves_nothing(reader, web, small, name,
     assert SECRET not in str(status) + reader.log.read_text()
     assert not any(path.startswith("/private") for path in web.asked)
     reader.eventually(lambda: not (reader.data_dir / "jobs" / status["id"]).exists())
+
+
+def test_a_source_that_trickles_is_given_up_and_not_tried_again(start_service, web, small, problem):
+    service = start_service(sources=web.url, max_source_seconds=0.5)
+    msi, trickle = f"{web.url}/msi.tif", f"{web.url}/hsi.tif?first=trickle&key={SECRET}"
+    reply = service.http.post("/v1/plans", json=spec_of(small, f"{trickle}&for=plan", msi))
+    assert SECRET not in problem(reply, 502, "url-unavailable")
+    error = service.wait(submit(service, spec_of(small, trickle, msi)))["error"]
+    assert error["code"] == "url-unavailable" and "MAX_SOURCE_SECONDS" in error["detail"]
 
 
 def test_files_are_read_only_within_the_prefix_and_never_by_redirect(web, small):
