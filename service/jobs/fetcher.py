@@ -16,7 +16,7 @@ from service.jobs.accept import plan_files
 from service.jobs.files import JobFiles
 from service.jobs.queues import tiles_per_task
 from service.jobs.retry import OUTAGES, is_disk_full
-from service.jobs.runner import Runner
+from service.jobs.runner import DISK_UNWRITABLE, INPUTS_UNSEEN, Runner
 from service.jobs.sources import download, sources_of
 from service.logs import log_context
 from service.storage.backend import Backend
@@ -51,7 +51,7 @@ class Fetcher:
                 return self._retry.on_full_disk(self._retry.on_outage, self._attempt, job_id)
         except (ApiError, FusionError, OSError) as error:
             if is_unwritable(error):
-                self._runner.postpone(job_id, "Waiting for a worker that can write to its disk")
+                self._runner.postpone(job_id, DISK_UNWRITABLE)
                 return "postponed"
             if isinstance(error, OSError) and not is_disk_full(error):
                 raise
@@ -65,7 +65,7 @@ class Fetcher:
         stored_inputs = partial(self._transfer, partial(backend.storage.fetch, inputs))
         spec, folder = Spec.model_validate_json(job.spec), stored_inputs()
         if not (folder / NAMES).exists():  # every accepted job has it
-            self._runner.postpone(job_id, "Waiting for a worker that can see the inputs")
+            self._runner.postpone(job_id, INPUTS_UNSEEN)
             return "postponed"
         sources, used = sources_of(spec), 0
         for number, (name, url) in enumerate(sources.items(), 1):

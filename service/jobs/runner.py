@@ -24,6 +24,9 @@ logger = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
+INPUTS_UNSEEN = "Waiting for a worker that can see the inputs"
+DISK_UNWRITABLE = "Waiting for a worker that can write to its disk"
+
 
 class _JobEnded(Exception):
     """The job was dismissed, or another of its tasks failed."""
@@ -55,10 +58,10 @@ class Runner:
         except _JobEnded:
             pass
         except _InputsUnseen:
-            return self.postpone(job_id, "Waiting for a worker that can see the inputs")
+            return self.postpone(job_id, INPUTS_UNSEEN)
         except (OSError, ApiError) as error:
             if is_unwritable(error):
-                return self.postpone(job_id, "Waiting for a worker that can write to its disk")
+                return self.postpone(job_id, DISK_UNWRITABLE)
             if not (is_disk_full(error) or isinstance(error, TransferFailed)):
                 raise
             self._retrying(self.records.fail, job_id, problem_for(error))

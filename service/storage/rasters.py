@@ -13,7 +13,7 @@ RASTERS = "rasters"
 RASTER_FILE = "raster"
 
 
-def store_raster(backend: Backend, owner: str, staged: Path, name: str = "") -> Raster:
+def store_raster(backend: Backend, owner: str, staged: Path, name: str) -> Raster:
     """Check the header of a staged upload, then keep the file and record it."""
     record_names(staged, {staged / RASTER_FILE: name})
     (file,) = named(staged, [staged / RASTER_FILE])

@@ -1,4 +1,4 @@
-"""Every query on the service's tables."""
+"""The queries on jobs, rasters and heartbeats."""
 
 import re
 from collections.abc import Iterable
@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from typing import TypeVar
 
 import sqlalchemy as sa
-from sqlalchemy.orm import sessionmaker, undefer
+from sqlalchemy.orm import InstrumentedAttribute, sessionmaker, undefer
 
 from schemas.job import UNFINISHED, Status
 from schemas.problem import Problem
@@ -19,9 +19,8 @@ _ID = re.compile("[0-9a-f]{32}")
 _LONGEST_SILENCE = timedelta(seconds=30)
 
 
-def _ended() -> sa.ColumnElement[datetime]:
-    """Now, unless the job has ended before."""
-    return sa.func.coalesce(Job.finished, sa.literal(now(), Job.finished.type))
+def _now_unless_set(moment: InstrumentedAttribute[datetime | None]) -> sa.ColumnElement[datetime]:
+    return sa.func.coalesce(moment, sa.literal(now(), moment.type))
 
 
 class Records:
@@ -64,7 +63,7 @@ class Records:
         limit: int,
         status: Status | None,
         after: Job | None,
-        labels: Iterable[tuple[str, str]] = (),
+        labels: Iterable[tuple[str, str]],
     ) -> list[Job]:
         """Return one page of an owner's jobs, starting with the next older than `after`."""
         query = sa.select(Job).filter_by(owner=owner).order_by(Job.created.desc(), Job.id.desc())
@@ -93,7 +92,7 @@ class Records:
 
     def start(self, job_id: str) -> Job | None:
         """Mark a job as running and give it with its spec, unless it has ended."""
-        started = sa.func.coalesce(Job.started, sa.literal(now(), Job.started.type))
+        started = _now_unless_set(Job.started)
         message = sa.case((Job.status == "accepted", "Starting"), else_=Job.message)
         if not self._update(job_id, UNFINISHED, status="running", started=started, message=message):
             return None
@@ -110,7 +109,8 @@ class Records:
 
         `unflushed_boot` names this boot while the result is not on the disk, and is then None.
         """
-        done = {"status": "successful", "progress": 1, "message": "Done", "finished": _ended()}
+        ended = _now_unless_set(Job.finished)
+        done = {"status": "successful", "progress": 1, "message": "Done", "finished": ended}
         # A result that is only being flushed may be an earlier version's.
         done["has_uncertainty"] = sa.case(
             (Job.status == "running", True), else_=Job.has_uncertainty
@@ -136,7 +136,8 @@ class Records:
     def dismiss(self, job_id: str, message: str = "Dismissed") -> None:
         """Mark a job as dismissed, whatever its state. Its worker sees that and stops."""
         kept: tuple[Status, ...] = (*UNFINISHED, "successful", "failed")
-        self._update(job_id, kept, status="dismissed", message=message, finished=_ended())
+        ended = _now_unless_set(Job.finished)
+        self._update(job_id, kept, status="dismissed", message=message, finished=ended)
 
     def claim_callbacks(self, limit: int, until: datetime) -> list[Job]:
         """Return ended jobs whose callback is due, and keep other callers off them for a while."""
