@@ -5,6 +5,7 @@ from itertools import groupby
 
 from fusion.errors import FusionError
 from fusion.products.product import Part, Product
+from fusion.sensors.presets import name_key
 from fusion.sensors.spec import ImageSpec, MsiSpec, Response
 
 
@@ -12,22 +13,33 @@ def chosen_bands(
     names: Sequence[str | None], product: Product, spec: ImageSpec, role: str
 ) -> list[int]:
     """Count from zero, in the order of use. A preset's bands choose among a product's too."""
-    wanted: Sequence[str | int] | None = spec.bands
-    if not wanted and product.name and isinstance(spec, MsiSpec) and spec.response:
-        wanted = spec.response.bands if set(spec.response.bands or ()) <= set(names) else None
-    if not wanted:
-        return [index for index, name in enumerate(names) if name not in product.spare]
-    known: dict[str | int, int] = {name: index for index, name in enumerate(names) if name}
-    named = f", or the names {', '.join(map(str, known))}" if known else ""
-    known |= {index + 1: index for index in range(len(names))}
-    indexes = [known.get(band, -1) for band in wanted]
+    if spec.bands:
+        indexes = [_index(band, names) for band in spec.bands]
+    else:
+        preset = spec.response.bands if isinstance(spec, MsiSpec) and spec.response else None
+        indexes = [_index(band, names) for band in preset or ()]
+        if not (product.name and indexes) or -1 in indexes:
+            return [index for index, name in enumerate(names) if name not in product.spare]
     if -1 in indexes or len(set(indexes)) < len(indexes):
+        known = ", ".join(dict.fromkeys(filter(None, names)))
+        named = f", or the names {known}" if known else ""
         detail = (
             f"{role}.bands names a band twice, or one that the {role} lacks; "
             f"use numbers from 1 to {len(names)}{named}"
         )
         raise FusionError("invalid-request", detail)
     return indexes
+
+
+def _index(band: str | int, names: Sequence[str | None]) -> int:
+    """By its number or its name, or else -1. `b02` is `B2`, if no other band is that too."""
+    if isinstance(band, int):
+        return band - 1 if band <= len(names) else -1
+    if exact := [index for index, name in enumerate(names) if name == band]:
+        return exact[-1]
+    key = name_key(band)
+    alike = [index for index, name in enumerate(names) if name and name_key(name) == key]
+    return alike[0] if key and len(alike) == 1 else -1
 
 
 def with_bands(groups: Sequence[Sequence[Part]], indexes: Sequence[int]) -> list[list[Part]]:

@@ -40,8 +40,9 @@ class Sensor(Document):
 
     def band(self, name: str) -> SensorBand:
         """Find a band by its name, whatever its case or zero padding."""
+        key = name_key(name)
         for band in self.bands:
-            if _key(name) == _key(band.name) or (_key(name), band.kind) == ("pan", "panchromatic"):
+            if key == name_key(band.name) or (key, band.kind) == ("pan", "panchromatic"):
                 return band
         known = ", ".join(band.name for band in self.bands)
         detail = f"{self.name} has no band {name[:40]!r}; use one of {known}"
@@ -55,7 +56,7 @@ def sensor_names() -> list[str]:
 
 def sensor(name: str) -> Sensor:
     """Find a preset by its name, whatever its case or punctuation."""
-    if found := _presets().get(_key(name)):
+    if found := _presets().get(name_key(name)):
         return found
     detail = (
         f"there is no sensor preset {name[:40]!r}; use one of {', '.join(sensor_names())}, "
@@ -64,7 +65,8 @@ def sensor(name: str) -> Sensor:
     raise FusionError("invalid-response", detail)
 
 
-def _key(name: str) -> str:
+def name_key(name: str) -> str:
+    """A sensor's or a band's name without its case, accents, punctuation and zero padding."""
     plain = re.sub(r"[^a-z0-9]", "", unicodedata.normalize("NFKD", name).lower())
     return re.sub(r"(?<!\d)0+(?=\d)", "", plain)
 

@@ -96,6 +96,23 @@ def test_a_wrong_choice_lists_the_bands(bands):
         joined(tile(), bands=bands)
 
 
+def test_a_band_is_named_in_any_case_and_padding():
+    assert joined(tile(), bands=["b4", "B2"]).response.bands == ["B04", "B02"]
+    stated = Response(sensor="sentinel2a", bands=["B3", "b04"])
+    assert [band.name for band in joined(tile(), response=stated).bands] == NAMES[1:]
+
+
+@pytest.mark.parametrize("names", [("NIR", "nir", "B1"), ("赤", "B1", "B2")])
+def test_a_name_is_never_taken_for_another_band(names):
+    product = tile()
+    part = replace(product.parts[0], bands=tuple(Band(name=name) for name in names))
+    product = replace(product, parts=(part,))
+    assert joined(product, bands=[names[0]]).bands[0].name == names[0]
+    for other in ("Nir", "青"):
+        with pytest.raises(FusionError, match="lacks"):
+            joined(product, bands=[other])
+
+
 def test_a_spare_band_is_used_only_if_chosen():
     product = replace(tile(), spare=("B02",))
     assert joined(product).response.bands == NAMES[1:]
