@@ -33,6 +33,8 @@ class Part:
     """Given a window and its stored values, which of them hold no measurement, besides nodata."""
     file: RasterFile | None = None
     """The file behind it, if `stored` gives exactly its bands."""
+    chosen_from: tuple[RasterFile, Sequence[int]] | None = None
+    """The file behind it and which of its bands these are, if they are only some."""
     holds: object = None
     """Whatever must last as long as it is read, such as a folder of unpacked files."""
 
@@ -57,7 +59,12 @@ class Part:
     @property
     def quick_to_sample(self) -> bool:
         """Whether a small window costs milliseconds."""
-        return bool(self.file and self.file.quick_to_sample)
+        file, _ = self._file_bands
+        return bool(file and file.quick_to_sample)
+
+    @property
+    def _file_bands(self) -> tuple[RasterFile | None, Sequence[int]]:
+        return self.chosen_from or (self.file, range(len(self.bands)))
 
     def read(self, window: Window, encoding: Encoding) -> Array:
         """Give physical values, with NaN wherever there is no measurement."""
@@ -79,8 +86,16 @@ class Part:
                 chosen[np.broadcast_to(gap, values.shape)[bands]] = np.nan
             return chosen
 
-        own, encoding = tuple(self.bands[band] for band in bands), self.encoding.of_bands(bands)
-        return replace(self, bands=own, encoding=encoding, stored=stored, missing=None, file=None)
+        file, in_file = self._file_bands
+        return replace(
+            self,
+            bands=tuple(self.bands[band] for band in bands),
+            encoding=self.encoding.of_bands(bands),
+            stored=stored,
+            missing=None,
+            file=None,
+            chosen_from=(file, [in_file[band] for band in bands]) if file else None,
+        )
 
     def _with_gaps(self, window: Window) -> tuple[Array, list[Mask]]:
         stored, empty = self.file.read_stored(window) if self.file else (self.stored(window), None)
@@ -92,8 +107,9 @@ class Part:
         self, bands: Sequence[int], encoding: Encoding
     ) -> Iterator[Callable[[Window], Array]]:
         """Read a few bands, counted from zero, in small windows. Hold `SAMPLING`."""
-        if self.file:
-            with self.file.sampling(bands, encoding) as read:
+        file, in_file = self._file_bands
+        if file:
+            with file.sampling([in_file[band] for band in bands], encoding.of_bands(bands)) as read:
                 yield read
         else:
             yield lambda window: self.read(window, encoding)[list(bands)]

@@ -116,8 +116,11 @@ class RasterFile:
     def sampling(
         self, bands: Sequence[int], encoding: Encoding
     ) -> Iterator[Callable[[Window], Array]]:
-        """Read a few bands, unmasked, and free their blocks afterwards. Hold `SAMPLING`."""
-        indexes, encoding = [band + 1 for band in bands], encoding.of_bands(bands)
+        """Read a few bands, unmasked, and free their blocks afterwards. Hold `SAMPLING`.
+
+        `encoding` is that of these bands alone.
+        """
+        indexes = [band + 1 for band in bands]
 
         def read(window: Window) -> Array:
             with guarded(self.name):

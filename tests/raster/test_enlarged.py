@@ -189,6 +189,19 @@ def test_coarse_msi_bands_become_their_own_layers(save, pines, kernel):
     assert error(everything(layout.msi[1]), halved) < 0.05
 
 
+def test_bands_that_the_spec_chooses_are_examined_too(save, pines):
+    truth = pines[:, :144, :144]
+    stack, halved = truth[:4].copy(), degrade(truth[[2]], 2)
+    stack[[2]] = warped(halved, 2, "bilinear")
+    inputs = Inputs((save(degrade(truth, 3), coarse(3)),), (save(stack),))
+    layout = arrange(inputs, HsiSpec(), MsiSpec(bands=[3, 2], scale=[2, 1]), None, Limits())
+    assert [(layer.band_indexes, layer.ratio) for layer in layout.msi] == [
+        ((1,), (1, 1)),
+        ((0,), (2, 2)),
+    ]
+    assert error(everything(layout.msi[1]), 2 * halved) < 0.05
+
+
 def test_a_chart_of_squares_in_both_images_is_the_ground(save):
     squares = np.kron(noise(8, 12, 12), np.ones((8, 8), np.float32))
     msi = np.concatenate([squares[:3], np.ones((1, 96, 96), np.float32)])
