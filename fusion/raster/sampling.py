@@ -122,7 +122,7 @@ class HsiOnGrid:
 
 def _sample_part(part: Part, encoding: Encoding, points: Array, bands: Sequence[int]) -> Array:
     """A plain GeoTIFF is thinned by GDAL. Anything else is read in squares of bounded size."""
-    if part.file and part.file.driver == "GTiff" and not part.missing:
+    if part.file and part.file.driver == "GTiff" and not part.masked:
         with open_pixels(part.file.path, part.name) as dataset, guarded(part.name):
             return _sample(dataset, encoding, points, bands)
     inside = part.grid.contains(points)

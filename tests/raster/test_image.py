@@ -15,6 +15,7 @@ from fusion.raster.bands import Band
 from fusion.raster.describe import describe_raster
 from fusion.raster.image import open_image
 from fusion.raster.inputs import Limits
+from fusion.raster.sampling import HsiOnGrid
 from fusion.sensors.spec import HsiSpec
 from tests.rasters import CRS, FINE, coarse, noise
 
@@ -96,6 +97,8 @@ def test_a_mask_band_is_applied(save):
     with rasterio.Env(GDAL_TIFF_INTERNAL_MASK=True), rasterio.open(path, "r+") as file:
         file.write_mask(keep)
     assert_array_equal(pixels(path), np.where(keep, image, np.nan))
+    viewed = HsiOnGrid([path], HsiSpec(), opened(path).stacks[0].grid, Limits())
+    assert_array_equal(viewed.sample(np.indices((8, 8)) + 0.5, [0, 1]), pixels(path))
 
 
 def test_a_fourth_band_is_nir_unless_it_is_binary(save):
