@@ -125,6 +125,12 @@ class Grid:
         )
 
 
+def window_around(points: Array) -> Window:
+    """The least window that holds these (2, ...) coordinates, but for their rounding errors."""
+    axes = points.reshape(2, -1).round(6)
+    return Window(*(slice(int(np.floor(axis.min())), int(np.ceil(axis.max()))) for axis in axes))
+
+
 def _apply(transform: Affine, x: Array | float, y: Array | float) -> tuple[Array, Array]:
     a, b, c, d, e, f = transform[:6]
     return a * x + b * y + c, d * x + e * y + f

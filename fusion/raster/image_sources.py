@@ -9,7 +9,7 @@ import numpy as np
 from fusion.errors import FusionError, Notice
 from fusion.numerics.windows import Window
 from fusion.products.product import Flags
-from fusion.raster.grid import Grid
+from fusion.raster.grid import Grid, window_around
 from fusion.raster.image import Image
 from fusion.raster.masks import flagged_on, masked, masked_share
 from fusion.raster.placement import Source, complete, place
@@ -40,9 +40,8 @@ def mostly_masked(
     """A warning, if masks remove most of what an image on `grid` shows of the fused area."""
     if not (image.masks or sent):
         return []
-    points = np.nan_to_num(fused.locate(fused.lattice(3), grid).reshape(2, -1))
-    spans = (slice(int(np.floor(axis.min())), int(np.ceil(axis.max()))) for axis in points.round(6))
-    area, count = Window(*spans).intersect(Window.whole(grid.shape)), len(image.bands)
+    points = np.nan_to_num(fused.locate(fused.lattice(3), grid))
+    area, count = window_around(points).intersect(Window.whole(grid.shape)), len(image.bands)
     own = max((stack.source for stack in image.stacks), key=_knowledge).grid
     # The masks go by the image's own header, which `grid` may have completed.
     on = grid if own.georeferenced else own.stretched(grid.shape)

@@ -8,7 +8,7 @@ from fusion.errors import FusionError, Notice
 from fusion.numerics.windows import Window
 from fusion.products.opening import open_masks
 from fusion.raster.enlarged.sources import restore_hsi, restore_msi
-from fusion.raster.grid import Grid
+from fusion.raster.grid import Grid, window_around
 from fusion.raster.image import Image, image_of, open_cube, open_image
 from fusion.raster.image_sources import mostly_masked, share_georeferencing, sources_of
 from fusion.raster.inputs import Inputs, Limits
@@ -144,9 +144,7 @@ def _output_window(hsi: Layer, grid: Grid, bbox: Bbox | None) -> Window:
     if not bbox:
         return overlap
     corners = grid.pixel_at(*np.meshgrid(bbox[::2], bbox[1::2])).reshape(2, -1)
-    corners = corners.clip(0, np.array(grid.shape)[:, None]).round(6)
-    spans = (slice(int(np.floor(axis.min())), int(np.ceil(axis.max()))) for axis in corners)
-    if window := hsi.footprint(Window(*spans)):
+    if window := hsi.footprint(window_around(corners.clip(0, np.array(grid.shape)[:, None]))):
         return window
     bounds = ", ".join(f"{edge:.10g}" for edge in grid.window(overlap).describe().bounds)
     detail = f"output.bbox misses the images; in the MSI's CRS they share [{bounds}]"

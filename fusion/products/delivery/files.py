@@ -8,6 +8,7 @@ from fusion.errors import FusionError
 from fusion.products.delivery.archives import DEEPEST, check_count
 from fusion.raster.inputs import Limits
 
+IMAGES = (".tif", ".tiff", ".jp2")
 WORLD_FILES = (".tfw", ".tifw", ".tiffw", ".j2w", ".wld")
 SIDE_CARS = (".hdr", ".aux.xml", *WORLD_FILES, ".prj")
 ENVI_DATA = ("", ".img", ".dat", ".bsq", ".bil", ".bip", ".raw", ".bin")

@@ -30,27 +30,15 @@ _REMEDY = "correct it, or send the image without it"
 
 def placed(grid: Grid, path: Path, name: str) -> Grid:
     """A delivered file's grid. As in GDAL, an `.aux.xml` comes first and a world file last."""
-    name = f"a side-car of {name}"
-    if not grid.georeferenced and (world := side_car(path, WORLD_FILES)):
-        a, d, b, e, x, y = _six(read_text(world, name).split(), name)
-        grid = replace(grid, transform=Affine(a, b, x - (a + b) / 2, d, e, y - (d + e) / 2))
-    if not grid.crs and (prj := side_car(path, [".prj"])):
-        grid = replace(grid, crs=_crs(read_text(prj, name), name))
-    if (root := _aux(path, name)) is not None:
-        if terms := root.findtext("GeoTransform"):
-            grid = replace(grid, transform=Affine.from_gdal(*_six(terms.split(","), name)))
-        if wkt := root.findtext("SRS"):
-            grid = replace(grid, crs=_crs(wkt, name))
-    if abs(grid.transform.determinant) < _FARTHEST**-2:
-        raise faulty(name, "gives pixels that have no area", _REMEDY)
-    return grid
+    return _placed(grid, path, _aux(path, name), name)
 
 
 def completed(product: Product, path: Path) -> Product:
     """A plain raster with all that its side-cars state."""
     (part,) = product.parts
-    part, name = replace(part, grid=placed(part.grid, path, part.name)), f"{part.name}'s .aux.xml"
-    if (root := _aux(path, name)) is None:
+    root, name = _aux(path, part.name), f"{part.name}'s .aux.xml"
+    part = replace(part, grid=_placed(part.grid, path, root, part.name))
+    if root is None:
         return replace(product, parts=(part,))
     tags: Any = _Tags(root, len(part.bands))
     stated, source = read_bands(tags, len(part.bands))
@@ -62,6 +50,23 @@ def completed(product: Product, path: Path) -> Product:
         acquired=read_acquired(tags) or product.acquired,
         wavelength_source=source or product.wavelength_source,
     )
+
+
+def _placed(grid: Grid, path: Path, root: Element | None, name: str) -> Grid:
+    name = f"a side-car of {name}"
+    if not grid.georeferenced and (world := side_car(path, WORLD_FILES)):
+        a, d, b, e, x, y = _six(read_text(world, name).split(), name)
+        grid = replace(grid, transform=Affine(a, b, x - (a + b) / 2, d, e, y - (d + e) / 2))
+    if not grid.crs and (prj := side_car(path, [".prj"])):
+        grid = replace(grid, crs=_crs(read_text(prj, name), name))
+    if root is not None:
+        if terms := root.findtext("GeoTransform"):
+            grid = replace(grid, transform=Affine.from_gdal(*_six(terms.split(","), name)))
+        if wkt := root.findtext("SRS"):
+            grid = replace(grid, crs=_crs(wkt, name))
+    if abs(grid.transform.determinant) < _FARTHEST**-2:
+        raise faulty(name, "gives pixels that have no area", _REMEDY)
+    return grid
 
 
 class _Tags:
@@ -94,6 +99,7 @@ def _encoding(bands: Sequence[Element], own: Encoding, name: str) -> Encoding:
 def _aux(path: Path, name: str) -> Element | None:
     if not (file := side_car(path, [".aux.xml"])):
         return None
+    name = f"a side-car of {name}"
     root = read_xml(file, name)
     for item in root.iter("MDI"):
         other = (item.text or "").removeprefix(":::BASE:::")

@@ -13,14 +13,13 @@ from pathlib import Path
 
 from fusion.errors import FusionError
 from fusion.products.delivery.archives import REPACK, Member, is_archive, open_archive
-from fusion.products.delivery.files import files_in, is_hidden, is_side_car, with_side_cars
+from fusion.products.delivery.files import IMAGES, files_in, is_hidden, is_side_car, with_side_cars
 from fusion.raster.inputs import Limits
 
 UNPACKED = ".unpacked"
 """A folder of this name beside an archive keeps its members for the next process."""
 
-_IMAGES = (".tif", ".tiff", ".jp2")
-_DATA = (*_IMAGES, ".hdr", ".h5", ".he5", ".nc")
+_DATA = (*IMAGES, ".hdr", ".h5", ".he5", ".nc")
 _ARCHIVES = (".zip", ".tar", ".tgz", ".gz")
 _MOST_NESTED = 2
 _MOST_EXPANSION = 200
@@ -58,7 +57,7 @@ class SentFiles:
         """The files to read as plain rasters, if no product is recognised."""
         if self.loose:
             return tuple(file for file in self.files if not is_side_car(file))
-        return tuple(file for file in self.files if file.suffix.lower() in _IMAGES)
+        return tuple(file for file in self.files if file.suffix.lower() in IMAGES)
 
 
 def deliver(paths: Sequence[Path], name: str, limits: Limits) -> list[SentFiles]:

@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+from fusion.products.delivery.files import ENVI_DATA, IMAGES
 from fusion.products.envi.data import open_data
 from fusion.products.envi.header import Header, read_header, with_header
 from fusion.products.members import lacking, listed, matching, open_part, role
@@ -12,7 +13,6 @@ from fusion.raster.origin import parse_acquired
 from fusion.raster.upload import check_limit
 
 _ANCILLARY = re.compile(r"_(obs|loc|igm|glt|h2o|uncert)(?![a-z])", re.IGNORECASE)
-_DATA = re.compile(r"|\.(img|dat|bsq|bil|bip|raw|bin|tiff?|jp2)", re.IGNORECASE)
 _NO_DATA = re.compile(
     r"\.(hdr|xml|json|txt|sta|enp|ovr|msk|prj|tfw|wld|properties|png|jpe?g|kml|pdf)", re.IGNORECASE
 )
@@ -73,7 +73,7 @@ def _data_file(delivery: Delivery, header: Path) -> Path:
         key=lambda path: (
             path.parent != header.parent,
             path.name.lower() != stem,
-            not _DATA.fullmatch(path.suffix),
-            path.suffix.lower() in (".tif", ".tiff", ".jp2"),
+            path.suffix.lower() not in (*ENVI_DATA, *IMAGES),
+            path.suffix.lower() in IMAGES,
         ),
     )
