@@ -1,6 +1,7 @@
 """A job on a server, through the HTTP API."""
 
 import contextlib
+import json
 import tarfile
 import tempfile
 import weakref
@@ -12,7 +13,7 @@ import httpx
 import tenacity
 from pydantic import ValidationError
 
-from cubefuse.references import refer
+from cubefuse.references import refer, stated_fields
 from cubefuse.result import PathLike, Result
 from cubefuse.staging import Images, run_staged
 from fusion.errors import ErrorCode, FusionError
@@ -109,7 +110,7 @@ class Client:
         progress: Progress | None = None,
     ) -> str:
         """Upload a job's files, if any, as a stream, and return its id without waiting for it."""
-        stated = Spec.model_validate(spec or {}).model_dump_json(exclude_unset=True)
+        stated = json.dumps(stated_fields(Spec.model_validate(spec or {})))
         if not (inputs and inputs.by_role()):
             headers = {"Content-Type": "application/json"}
             return self._status("POST", "v1/jobs", content=stated, headers=headers).id

@@ -7,14 +7,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import fusion.pipeline
 import fusion.simulate
 from cubefuse.result import PathLike, Result
 from cubefuse.staging import Image, Images, as_raster, run_staged
+from cubefuse.unpacking import unpacking_in
 from fusion.bounds.answer import BoundsAnswer
 from fusion.bounds.compute import compute_bounds
 from fusion.bounds.request import BoundsRequest
 from fusion.errors import FusionError
+from fusion.pipeline.job import Fusion
 from fusion.raster.arrays import write_array
 from fusion.raster.bands import Band
 from fusion.raster.inputs import Inputs, Limits
@@ -49,21 +50,20 @@ def fuse(
     checked = Spec.model_validate(spec or {})
 
     def job(inputs: Inputs, folder: Path) -> Report:
-        return fusion.pipeline.fuse(
-            inputs.hsi,
-            inputs.msi,
-            folder,
-            checked,
-            reference=inputs.reference,
-            training=inputs.training,
-            hsi_mask=inputs.hsi_mask,
-            msi_mask=inputs.msi_mask,
-            limits=limits,
-            progress=progress or (lambda *_: None),
-        )
+        return run_here(inputs, checked, folder, limits, progress or (lambda *_: None))
 
     masks = {"hsi_mask": hsi_mask, "msi_mask": msi_mask}
     return run_staged(job, scratch, hsi, msi, reference=reference, training=training, **masks)
+
+
+def run_here(
+    inputs: Inputs, spec: Spec, folder: Path, limits: Limits | None, progress: Progress
+) -> Report:
+    """Run a job into an existing folder, whose disk also takes the tiles and unpacked archives."""
+    with tempfile.TemporaryDirectory(dir=folder) as scratch:
+        workspace = Path(scratch)
+        job = Fusion(unpacking_in(workspace, inputs), spec, workspace, limits)
+        return job.run(folder, progress)
 
 
 class SimulatedPair(NamedTuple):

@@ -1,4 +1,4 @@
-"""Images that a server reads from an address, so that they need no upload."""
+"""The spec as a server gets it, with the images that it reads from an address."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -14,9 +14,17 @@ def is_address(image: object) -> bool:
     return isinstance(image, str) and image.lower().startswith(_SCHEMES)
 
 
+def stated_fields(spec: Spec) -> dict[str, Any]:
+    """The fields that were set, as JSON values, so that a server applies its own defaults."""
+    fields = spec.model_dump(mode="json", exclude_unset=True)
+    if "method" in fields:  # an object such as Linear() has its name by default
+        fields["method"]["name"] = spec.method.name
+    return fields
+
+
 def refer(spec: Spec, images: Mapping[str, Any]) -> tuple[Spec, dict[str, Any]]:
     """Move the addresses among each role's images into the spec. Their roles become None."""
-    fields, rest = spec.model_dump(exclude_unset=True), dict(images)
+    fields, rest = stated_fields(spec), dict(images)
     for role, given in images.items():
         several = given if isinstance(given, list | tuple) else [given]
         if not any(map(is_address, several)):

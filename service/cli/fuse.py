@@ -187,11 +187,10 @@ def _spec(
 
 
 def _here(inputs: "Inputs", spec: "Spec", folder: Path, progress: "Progress") -> "Report":
-    from fusion.pipeline.job import Fusion
+    from cubefuse.local import run_here
     from service.settings import Settings
 
-    with tempfile.TemporaryDirectory(dir=folder.parent) as workspace:
-        return Fusion(inputs, spec, Path(workspace), Settings().limits).run(folder, progress)
+    return run_here(inputs, spec, folder, Settings().limits, progress)
 
 
 def _client(server: str, key: str | None) -> "Client":

@@ -1,11 +1,14 @@
 import gc
+import zipfile
 
+import httpx
 import numpy as np
 import pytest
 import rioxarray
 import xarray
 
 import cubefuse
+from fusion.methods.linear import Linear
 from service.cli.local import LocalService
 from tests.pairs import psnr
 from tests.rasters import CRS, FINE, read_raster
@@ -117,6 +120,40 @@ def test_a_server_gives_the_same_result_and_the_same_errors(bench, expected, tmp
     assert (swapped.value.code, refused.value.code) == ("inputs-swapped", "unauthorized")
     assert not result.report.warnings
     np.testing.assert_array_equal(result.data, expected)
+
+
+def test_a_method_given_as_an_object_reaches_the_server_by_name():
+    sent = []
+
+    def refuse(request):
+        sent.append(cubefuse.Spec.model_validate_json(request.read()).method.name)
+        return httpx.Response(503)
+
+    client = cubefuse.Client("http://127.0.0.1", transport=httpx.MockTransport(refuse))
+    spec = cubefuse.Spec(method=Linear())
+    with pytest.raises(cubefuse.ServerError):
+        client.submit(spec=spec)
+    with pytest.raises(cubefuse.ServerError):
+        client.fuse("s3://scenes/hsi.tif", "s3://scenes/msi.tif", spec)
+    assert sent == ["linear", "linear"]
+
+
+@pytest.mark.parametrize("sent", ["order/hsi.zip", "order"])
+def test_an_archive_is_unpacked_under_scratch(files, expected, tmp_path, sent):
+    order, scratch, unpacked = tmp_path / "order", tmp_path / "scratch", []
+    order.mkdir()
+    scratch.mkdir()
+    with zipfile.ZipFile(order / "hsi.zip", "w") as archive:
+        archive.write(files[0], "member.tif")
+
+    def look(fraction, _):
+        if not fraction:
+            unpacked.extend(scratch.rglob("member.tif"))
+
+    with cubefuse.fuse(tmp_path / sent, files[1], LINEAR, scratch=scratch, progress=look) as result:
+        np.testing.assert_array_equal(result.data, expected)
+        assert unpacked and not any(file.exists() for file in unpacked)
+    assert [file.name for file in order.iterdir()] == ["hsi.zip"]
 
 
 def test_an_array_is_simulated_into_a_pair(bench, tmp_path):
