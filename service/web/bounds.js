@@ -36,9 +36,10 @@ byId("bounds-cancel").onclick = () => {
   byId("compute").focus();
 };
 onState(enterBounds);
+enterBounds();
 
 /** Shows the bounds of the inputs in the address. */
-export function enterBounds() {
+function enterBounds() {
   const { view, params } = state();
   if (view !== "bounds") return;
   byId("figure").value = params.get("figure");

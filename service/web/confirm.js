@@ -1,6 +1,6 @@
 // The question before a job is deleted.
 
-import { byId } from "./dom.js";
+import { byId, choiceIn } from "./dom.js";
 import { isUnfinished, jobName } from "./job.js";
 
 const dialog = byId("delete-dialog");
@@ -10,12 +10,8 @@ dialog.onclick = (event) => {
   if (event.detail > 1) event.preventDefault();
 };
 
-export function confirmDeletion(job) {
+export async function confirmDeletion(job) {
   const verb = isUnfinished(job) ? "Stop and delete" : "Delete";
   byId("delete-title").textContent = `${verb} “${jobName(job)}”?`;
-  dialog.returnValue = "";
-  dialog.showModal();
-  return new Promise((resolve) => {
-    dialog.onclose = () => resolve(dialog.returnValue === "delete");
-  });
+  return (await choiceIn(dialog)) === "delete";
 }

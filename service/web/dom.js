@@ -23,3 +23,10 @@ export function table(caption, headings, rows) {
 export function fillList(list, texts) {
   list.replaceChildren(...texts.map((text) => html("li", {}, text)));
 }
+
+/** Opens a dialog, and gives the value of the button that closes it, or "". */
+export function choiceIn(dialog) {
+  dialog.returnValue = "";
+  dialog.showModal();
+  return new Promise((resolve) => (dialog.onclose = () => resolve(dialog.returnValue)));
+}

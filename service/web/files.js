@@ -1,6 +1,6 @@
 // A drop zone, with the list of the files that it holds.
 
-import { byId, html } from "./dom.js";
+import { byId, choiceIn, html } from "./dom.js";
 import { bytes } from "./format.js";
 
 const byName = (a, b) => a.name.localeCompare(b.name, "en", { numeric: true });
@@ -8,23 +8,24 @@ const named = ([{ name }, ...more]) => (more.length ? `${name} and ${more.length
 
 /** Gives "replace", "add" or "". */
 function ask(held, chosen) {
-  const dialog = byId("files-dialog");
   byId("files-title").textContent = `Replace ${named(held)} with ${named(chosen)}?`;
-  dialog.returnValue = "";
-  dialog.showModal();
-  return new Promise((resolve) => (dialog.onclose = () => resolve(dialog.returnValue)));
+  return choiceIn(byId("files-dialog"));
 }
 
 export class FileZone {
   files = [];
 
   /**
+   * `root` is empty, and has the zone's words in `data-title` and `data-hint`.
    * `beforeAdd` is called before the user's additions, and `onChange` after any change of theirs,
    * with the files that went. `belong` says whether files may be joined with no question.
    */
   constructor(root, { beforeAdd, onChange, belong }) {
-    this.input = root.querySelector("input");
-    this.list = root.querySelector("ol");
+    this.input = html("input", { type: "file", multiple: true });
+    this.list = html("ol");
+    const words = [html("strong", {}, root.dataset.title), html("span", {}, root.dataset.hint)];
+    const zone = html("label", { className: "drop" }, this.input, ...words);
+    root.append(zone, this.list);
     this.onChange = onChange;
     const add = async (chosen) => {
       if (!chosen.length) return;
@@ -38,7 +39,6 @@ export class FileZone {
       add([...this.input.files]);
       this.input.value = "";
     };
-    const zone = root.querySelector(".drop");
     root.ondragover = (event) => {
       event.preventDefault();
       zone.classList.add("over");

@@ -1,11 +1,9 @@
 // Shows the view that the address names.
 
-import { enterBounds } from "./bounds.js";
+import "./bounds.js";
 import { byId } from "./dom.js";
 import "./fuse.js";
 import { onState, state } from "./state.js";
-
-let shown = null;
 
 function showView({ view: current }) {
   for (const view of ["fuse", "bounds"]) {
@@ -15,9 +13,6 @@ function showView({ view: current }) {
     // A view's link leads back to where it was left.
     if (location.hash.startsWith(`#${view}`)) link.setAttribute("href", location.hash);
   }
-  const entered = current !== shown;
-  shown = current;
-  if (entered && current === "bounds") enterBounds();
 }
 
 onState(showView);

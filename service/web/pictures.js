@@ -40,7 +40,9 @@ export async function showPictures(scene, { start, size, compare, bands, layer }
   const gone = !before || before.kind === "coarse";
   byId("inputs").hidden = !gone;
   if (gone && byId("preview").dataset.job !== scene.id) {
+    URL.revokeObjectURL(byId("preview").src);
     byId("preview").removeAttribute("src");
+    delete byId("preview").dataset.job; // the request may be aborted
     fill(byId("preview"), await blob(`jobs/${scene.id}/preview.png`, { signal }));
     byId("preview").dataset.job = scene.id;
   }

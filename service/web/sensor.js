@@ -20,9 +20,8 @@ export async function loadSensors() {
   );
 }
 
-/** The spec's msi.response, or nothing if it is to be estimated. */
+/** The spec's msi.response, for the chosen sensor. */
 export function response() {
-  if (!select.value) return undefined;
   if (!chosen.length) throw new Error("Tick the sensor's bands that the MSI holds, in its order.");
   return { sensor: select.value, bands: chosen };
 }

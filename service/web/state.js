@@ -7,12 +7,10 @@ export function state() {
   return { view: view === "bounds" ? view : "fuse", params: new URLSearchParams(query) };
 }
 
-/** Merges changes in: null or "" removes a name. Another `view` starts with no parameters. */
+/** Merges changes in: null or "" removes a name. */
 export function navigate(changes, { replace = false } = {}) {
-  const now = state();
-  const { view = now.view, ...values } = changes;
-  const params = view === now.view ? now.params : new URLSearchParams();
-  for (const [name, value] of Object.entries(values)) {
+  const { view, params } = state();
+  for (const [name, value] of Object.entries(changes)) {
     if ((value ?? "") === "") params.delete(name);
     else params.set(name, value);
   }

@@ -81,3 +81,24 @@ def test_unused_bands_are_left_out_and_corrections_are_told(visit, service, jobs
     page.evaluate("job => location.hash = `#fuse?job=${job}`", jobs[0])
     expect(page.locator("#spectra .ours circle")).to_have_count(4)
     expect(page.locator("#corrections")).to_have_text("Removed stripes. <b>Rows.</b>")
+
+
+def test_the_inputs_return_with_their_job_while_anothers_are_on_the_way(visit, service, jobs):
+    page = visit(service, f"#fuse?job={jobs[0]}")
+    expect(page.locator("#preview")).to_have_attribute("src", re.compile("^blob:"))
+    held = f"**/{jobs[1]}/preview.png"
+    page.route(held, lambda route: None)
+    with page.expect_request(held):
+        page.evaluate("job => location.hash = `#fuse?job=${job}`", jobs[1])
+    page.evaluate("job => location.hash = `#fuse?job=${job}`", jobs[0])
+    expect(page.locator("#result")).to_be_visible()
+    assert page.locator("#preview").get_attribute("src")
+
+
+@pytest.mark.parametrize("width", [320, 360, 414, 450])
+def test_the_header_is_one_line_on_a_phone(visit, service, width):
+    page = visit(service)
+    page.set_viewport_size({"width": width, "height": 800})
+    name, key = (page.locator(part).bounding_box() for part in ("h1", "#key-control"))
+    assert key["y"] < name["y"] + name["height"] and key["x"] + key["width"] <= width
+    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
