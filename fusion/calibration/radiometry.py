@@ -90,6 +90,10 @@ def fit_band_response(
     nominal = np.append(response @ subspace.mean, response @ subspace.spectra)
     line = with_constant((nominal @ design)[None])
     found = fit_linear(line, values, weights)[0]
+    # The HSI's noise flattens that line about its centre.
+    flattening = min(nominal[1:] @ nominal[1:] / (np.cov(line[1], aweights=weights) + 1e-30), 0.2)
+    centre = np.average(line[1], weights=weights)
+    found += found[1] * flattening / (1 - flattening) * np.array([-centre, 1])
     fit = nominal * (found[1] if gain is None else gain)
     fit[0] += bias or 0
     if gain is None:

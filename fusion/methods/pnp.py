@@ -12,7 +12,7 @@ whole contribution, so with it the term in M is left out.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
@@ -21,18 +21,18 @@ from pydantic import Field
 from fusion.calibration.observation import Observation
 from fusion.methods.base import Components
 from fusion.methods.linear import Linear, LinearSolver, learn_baseline
+from fusion.methods.msi_residual import MsiResidual
 from fusion.methods.pair import PairMethod
 from fusion.methods.solution import Convergence, Solution
 from fusion.numerics.admm import DataTerms, Denoiser, admm
 from fusion.numerics.kriging import LENGTH, exponential_kernel
-from fusion.numerics.operators import flat, mix
+from fusion.numerics.operators import add_mixed, mix
 from fusion.priors.bounds import LowerBounds
 from fusion.priors.dictionary import DictionaryPrior
 from fusion.priors.mixture import Count
 from fusion.priors.spatial import SpatialPrior, imitation, leading_axis
 from fusion.priors.spectral import SpectralPrior
 from fusion.priors.stencil import SIDE
-from fusion.quality.floor import find_floor
 from fusion.regression.affine import Affine
 from fusion.regression.baseline import Baseline
 from fusion.regression.fit import Predictor, ResidualCovariance, regress
@@ -44,6 +44,8 @@ PriorName = Literal["spatial", "spectral", "dictionary"]
 
 _STRENGTH = 0.5
 """The denoisers' noise variance, 1 / rho, relative to the variance within a patch of U."""
+_REFINED = 3
+"""With the guide, the priors on patches act on so many components of U. More gain nothing."""
 _FLOP_PER_VALUE = 500
 """Of one iteration, for each value of U."""
 
@@ -106,9 +108,10 @@ class Pnp(PairMethod):
             ]
             spectra = mix(np.linalg.inv(field.root), np.hstack(left))
             spectral = SpectralPrior.learn(spectra, self.components, rng)
-        return PnpSolver(
-            start, field, baseline, axis, spatial, dictionary, spectral, self.iterations
-        )
+        residual = MsiResidual.learn(sample[0].calibration, 1 - baseline.share)
+        refined = _REFINED if self.guide and not spectral else None
+        priors = spatial, dictionary, spectral
+        return PnpSolver(start, field, baseline, axis, *priors, residual, refined, self.iterations)
 
 
 @dataclass(frozen=True)
@@ -123,23 +126,46 @@ class PnpSolver:
     spatial: SpatialPrior | None
     dictionary: DictionaryPrior | None
     spectral: SpectralPrior | None
+    msi_residual: MsiResidual
+    refined: int | None
+    """How many leading components ADMM works on, if not all."""
     iterations: int
 
     def __call__(self, observation: Observation) -> Solution:
-        """Freeze the priors on this tile, and run ADMM from the kriged start."""
-        root, sensor = self.field.root, observation.sensor
+        """Krige what the prior mean leaves, and refine that by ADMM."""
+        field, sensor, leading = self.field, observation.sensor, slice(self.refined)
+        root = field.root[:, leading]
         if isinstance(self.start, Guide):
-            mean = self.start(observation.data)
-            hsi = observation.hsi - sensor.degradation(mean)
-            bands = slice(0)  # the guide has used the MSI, which must not count twice
-            start = self.field.spread(hsi, observation.hsi_valid, sensor)
-            start /= np.sqrt(self.field.tau).astype(np.float32)[:, None, None]
+            coefficients = self.start(observation.data)
+            hsi = observation.hsi - sensor.degradation(coefficients)
+            spread = field.spread(hsi, observation.hsi_valid, sensor)
+            add_mixed(coefficients, field.axes, spread)
+            start = spread[leading] / np.sqrt(field.tau[leading, None, None]).astype(np.float32)
         else:
-            start = mix(np.linalg.inv(root), self.start.coefficients(observation))
-            mean, hsi, bands = np.zeros_like(start), observation.hsi, slice(None)
+            coefficients, hsi = self.start.coefficients(observation), observation.hsi
+            start = mix(np.linalg.inv(root), coefficients)
 
+        solution, change = self._admm(observation, hsi, coefficients, start)
+        add_mixed(coefficients, root, solution - start)
+        cube = self.baseline.blend(observation.subspace.cube(coefficients), observation.data)
+        cube += self.msi_residual(observation, coefficients)
+        convergence = Convergence(
+            iterations=self.iterations,
+            residual=change,
+            components=len(self.spatial.mixture.weights) if self.spatial else None,
+            fallback=self.baseline.share,
+        )
+        return Solution(cube, convergence)
+
+    def _admm(
+        self, observation: Observation, hsi: Array, coefficients: Array, start: Array
+    ) -> tuple[Array, float]:
+        """Freeze the priors on this tile, and iterate from the U of these coefficients."""
+        field, sensor, leading = self.field, observation.sensor, slice(self.refined)
+        root, whitening = field.root[:, leading], (field.axes / np.sqrt(field.nugget)).T[leading]
+        # The guide has used the MSI, which must not count twice.
+        bands = slice(0 if isinstance(self.start, Guide) else None)
         trust = (1 / np.sqrt(observation.msi_variance[bands])).astype(np.float32)
-        whitening = (self.field.axes / np.sqrt(self.field.nugget)).T
         terms = DataTerms(
             sensor.degradation,
             hsi=(whitening @ root, mix(whitening, hsi), observation.hsi_valid),
@@ -155,26 +181,8 @@ class PnpSolver:
         if self.spectral:
             denoisers.append(self.spectral.freeze(start, noise_variance))
         rho = 1 / noise_variance
-        bounds = _bounds(observation, mean, root, rho * len(denoisers))
-        solution, change = admm(terms, denoisers, start, rho, self.iterations, bounds)
-        components = len(self.spatial.mixture.weights) if self.spatial else None
-        convergence = Convergence(
-            iterations=self.iterations,
-            residual=change,
-            components=components,
-            fallback=self.baseline.share,
-        )
-        cube = observation.subspace.cube(mix(root, solution) + mean)
-        cube = self.baseline.blend(cube, observation.data)
-        return Solution(cube, convergence)
-
-
-def _bounds(observation: Observation, mean: Array, root: Array, rho: float) -> LowerBounds:
-    subspace, hsi = observation.subspace, observation.patch.padded_hsi
-    floor = find_floor(
-        replace(hsi, image=hsi.image[observation.calibration.hsi.live]), subspace.noise
-    )
-    return LowerBounds.of(subspace, flat(observation.hsi), floor, mean, root, rho)
+        bounds = LowerBounds.of(observation, coefficients, start, root, rho * len(denoisers))
+        return admm(terms, denoisers, start, rho, self.iterations, bounds)
 
 
 def _unexplained(observation: Observation, start: Guide | LinearSolver) -> Array:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from scipy import fft, ndimage
+from scipy import ndimage
 
 from fusion.numerics.low_rank import LowRankCube
 from fusion.numerics.operators import flat, mix
@@ -15,12 +15,19 @@ from fusion.numerics.statistics import principal_axes
 from fusion.types import Array, Mask
 
 SubspaceRule = Literal["svd", "hysime"]
-"""How the directions are found: from the spectra themselves, or from HySime's predictions."""
+"""How the directions are found: from the spectra themselves, or from a variant of HySime."""
 
 MOST_DIMENSIONS = 32
 """The most directions that are kept, unless a dimension is given."""
 _FEW_BANDS = 16
 """With no more bands than this, the noise cannot be told from weak signal, so all are kept."""
+_CANDIDATES, _POWER_STEPS = 3, 4
+"""So many directions below the noise are tried too, and all are refined by so many steps of the
+power method, each one smoothed."""
+_OCTAVES = (0.6, 1.2, 2.5, 5.0, 10.0)
+"""The deviations of the blurs that part a direction's octaves, in bands."""
+_CAUTION = 2.0
+"""The factor on the error in each octave, whose power is itself an estimate."""
 _PIXELS_AT_ONCE = 4096
 """How many pixels with missing bands are solved together, which bounds the memory."""
 
@@ -101,14 +108,14 @@ def find_subspace(
 
     E maximises trace(E' C E) for the (bands, bands) `covariance` C, whitened by `noise`. A
     direction is kept if its variance exceeds (1 + sqrt(bands / pixels))^2, the most that pure noise
-    gives. `order` sorts the bands by wavelength.
+    gives, or half as much above one once it is smooth. `order` sorts the bands by wavelength.
 
-    With a `predictor` of each band from the others, this is HySime (Bioucas-Dias and Nascimento,
-    2008): the directions are those of the predicted spectra, and one is kept if it holds more
-    signal than noise.
+    With a `predictor` of each band from the others, this is a variant of HySime (Bioucas-Dias and
+    Nascimento, 2008): the directions are those of the predicted spectra, and one is kept if it
+    holds more signal than noise.
     """
-    whitened = covariance / np.outer(noise, noise)
-    edge = (1 + np.sqrt(len(mean) / pixels)) ** 2  # the largest eigenvalue of pure noise
+    whitened, chance = covariance / np.outer(noise, noise), np.sqrt(len(mean) / pixels)
+    edge = (1 + chance) ** 2
     if predictor is None:
         variances, basis = principal_axes(whitened)
     else:
@@ -116,17 +123,37 @@ def find_subspace(
         variances = ((whitened @ basis) * basis).sum(axis=0)
         ranking = np.argsort(-variances)
         variances, basis, edge = variances[ranking], basis[:, ranking], max(edge, 2)
-    if dimension is None:
-        above = int((variances > edge).sum()) if len(mean) > _FEW_BANDS else len(mean)
-        dimension = min(max(above, 1), MOST_DIMENSIONS)
-    variances, basis = variances[:dimension].clip(1), basis[:, :dimension]
-    basis[order] = _smooth(basis[order], 1 / (pixels * (variances - 1).clip(0.1)))
-    return Subspace(mean, noise, np.linalg.qr(basis)[0], variances)
+    above = int((variances > edge).sum()) if len(mean) > _FEW_BANDS else len(mean)
+    certain = dimension or min(max(above, 1), MOST_DIMENSIONS)
+    refined = predictor is None and certain < len(mean)
+    count = min(certain + _CANDIDATES, MOST_DIMENSIONS) if refined and not dimension else certain
+
+    variances, basis = variances[:count].clip(1), basis[:, :count]
+    basis = _smoothed(basis, 1 / (pixels * (variances - 1).clip(0.1)), order)
+    for _ in range(_POWER_STEPS if refined else 0):
+        product = whitened @ basis - basis
+        overlaps = basis.T @ product
+        signal = np.diag(overlaps).clip(0.05)
+        product -= basis @ np.triu(overlaps, 1)
+        basis = _smoothed(product / signal, (1 + signal) / (pixels * signal**2), order)
+    variances[certain:] = ((whitened @ basis) * basis).sum(axis=0)[certain:]
+    kept = (np.arange(len(variances)) < certain) | (variances > 1 + chance)
+    return Subspace(mean, noise, basis[:, kept], variances[kept])
 
 
-def _smooth(vectors: Array, error_variances: Array) -> Array:
-    """Wiener-filter along wavelength: an eigenvector's sampling error is white, spectra are not."""
-    cosines = fft.dct(vectors, norm="ortho", axis=0)
-    power = ndimage.gaussian_filter1d(cosines**2, 5, axis=0)
-    gains = (1 - error_variances / (power + 1e-30)).clip(1e-3)
-    return np.asarray(fft.idct(cosines * gains, norm="ortho", axis=0))
+def _smoothed(vectors: Array, error_variances: Array, order: Array) -> Array:
+    """Wiener-filter along wavelength: a direction's sampling error is white, spectra are not.
+
+    Each octave has its own gain at each wavelength, so that edges and noisy bands stay sharp. The
+    columns come back orthonormal.
+    """
+    pulse = np.eye(1, 101, 50)[0]
+    levels, pulses = (
+        np.array([x, *(ndimage.gaussian_filter1d(x, sigma, axis=0) for sigma in _OCTAVES)])
+        for x in (vectors[order], pulse)
+    )
+    smooth, passed = levels[-1], (np.diff(pulses, axis=0) ** 2).sum(axis=1)
+    for sigma, octave, share in zip(_OCTAVES, levels[:-1] - levels[1:], passed, strict=True):
+        power = ndimage.gaussian_filter1d(octave**2, 3 * max(sigma, 1), axis=0) + 1e-30
+        smooth += octave * (1 - _CAUTION * share * error_variances / power).clip(1e-3)
+    return np.asarray(np.linalg.qr(smooth[np.argsort(order)])[0])

@@ -1,13 +1,13 @@
 """The prior that reflectance is not negative, as a proximal step."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
-from fusion.numerics.low_rank import LowRankCube
+from fusion.calibration.observation import Observation
 from fusion.numerics.operators import flat, mix
-from fusion.numerics.subspace import Subspace
+from fusion.quality.floor import find_floor
 from fusion.types import Array
 
 _BANDS = 12
@@ -34,25 +34,24 @@ class LowerBounds:
 
     @classmethod
     def of(
-        cls,
-        subspace: Subspace,
-        hsi: Array,
-        floor: LowRankCube,
-        mean: Array,
-        root: Array,
-        rho: float,
+        cls, observation: Observation, coefficients: Array, start: Array, root: Array, rho: float
     ) -> Self:
-        """Bound X = mean + root U in the bands that the HSI's (dimension, pixels) show darkest."""
+        """Bound X = coefficients + root (U - start) in the bands that the HSI shows darkest."""
+        subspace, hsi = observation.subspace, observation.patch.padded_hsi
         levels = subspace.mean / subspace.noise
-        darkest = levels + mix(subspace.basis, hsi).min(axis=1)
-        bounded = np.asarray(~floor.spectra.any(axis=1))
-        risks = darkest / np.sqrt(subspace.basis**2 @ subspace.variances + 1e-9) + 1e3 * ~bounded
+        darkest = levels + mix(subspace.basis, flat(observation.hsi)).min(axis=1)
+        risks = darkest / np.sqrt(subspace.basis**2 @ subspace.variances + 1e-9)
         runs = np.array_split(np.arange(len(risks)), min(_BANDS, len(risks)))
         bands = np.array([run[risks[run].argmin()] for run in runs])
-        heights = mix(subspace.basis[bands], flat(mean)) + levels[bands, None].astype(np.float32)
-        if not bounded[bands].all():
-            heights[mix(floor.spectra[bands], flat(floor.coefficients)) < 0] = np.inf
-        return cls((subspace.basis[bands] @ root).astype(np.float32), heights, rho)
+        slopes = (subspace.basis[bands] @ root).astype(np.float32)
+        heights = mix(subspace.basis[bands], flat(coefficients))
+        heights -= slopes @ flat(start)
+        heights += levels[bands, None].astype(np.float32)
+        image = hsi.image[np.flatnonzero(observation.calibration.hsi.live)[bands]]
+        floor = find_floor(replace(hsi, image=image), subspace.noise[bands])
+        if floor.spectra.any():
+            heights[flat(floor.image()) < 0] = np.inf
+        return cls(slopes, heights, rho)
 
     def __call__(self, image: Array) -> Array:
         """Move the pixels of a (dimension, rows, columns) image that are too low, in place."""

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from fusion.numerics.operators import across, blur, down, flat, mix
+from fusion.numerics.operators import across, add_mixed, blur, down, flat, mix
 from fusion.numerics.statistics import fit_linear, subsample, with_constant
 from fusion.numerics.threads import parallel_map
 from fusion.regression.data import RegressionData, sharp_pixels
@@ -16,10 +16,12 @@ from fusion.regression.local import correct_locally
 from fusion.types import Array
 
 _DAMPING = 0.5
-"""The share of the non-linear part's finest detail that is dropped, since edges mix linearly."""
+"""The deviation of the non-linear part's blur, in fine pixels, since edges mix linearly."""
 _TRAINING_PIXELS = 4000
 """The number of fine pixels to which the features are adapted."""
-_PIXELS_AT_ONCE = 16_384
+_STRIDE = 7
+"""Every so many fine pixels show how strong a feature is."""
+_PIXELS_AT_ONCE = 4096
 """How many pixels' features are held at a time."""
 
 
@@ -34,10 +36,10 @@ class Guide:
     """
 
     features: Features
-    nonlinear: Regression
-    """The fit on all the features."""
     linear: Regression
-    """The affine function of the MSI's bands that is nearest to that fit."""
+    """The affine function of the MSI's bands that is nearest to the fit."""
+    nonlinear: Regression
+    """What the fit on all the features adds to that."""
 
     @classmethod
     def learn(cls, examples: Sequence[RegressionData], rng: np.random.Generator) -> Self:
@@ -50,24 +52,26 @@ class Guide:
         bands = len(pixels)
 
         def degrade(data: RegressionData) -> tuple[Array, Array]:
-            """The degraded features, and a few fine ones below their bands."""
+            """The degraded features, and a few fine ones."""
             p, q = data.sensor.degradation.p, data.sensor.degradation.q
             narrow, few = [], []
-            for rows, stack in _strips(features, data.sharp):
+            for _, stack in _strips(features, data.sharp):
                 narrow.append(across(stack, q))
-                few.append(np.vstack([flat(data.sharp[:, rows])[:, ::7], flat(stack)[:, ::7]]))
+                few.append(flat(stack)[:, ::_STRIDE].copy())
             degraded = down(p, np.concatenate(narrow, axis=1))
             return mix(whitening, degraded), np.hstack(few)
 
         degraded, few = zip(*parallel_map(degrade, examples), strict=True)
         fine = np.hstack(few)
-        variances = mix(whitening, fine[bands:]).var(axis=1)
+        variances = mix(whitening, fine).var(axis=1)
         fit = regress(examples, degraded, sizes, variances)
         weights = np.column_stack([fit.weights[:, 0], fit.weights[:, 1:] @ whitening])
 
-        predicted = replace(fit, weights=weights).predict(fine[bands:, None])[:, 0]
+        predicted = replace(fit, weights=weights).predict(fine[:, None])[:, 0]
+        # The first features are the principal components, which span the bands.
         linear = fit_linear(with_constant(fine[:bands]), predicted, np.ones(1))
-        return cls(features, replace(fit, weights=weights), replace(fit, weights=linear))
+        weights[:, : 1 + bands] -= linear
+        return cls(features, replace(fit, weights=linear), replace(fit, weights=weights))
 
     @property
     def field(self) -> ResidualCovariance:
@@ -76,10 +80,11 @@ class Guide:
 
     def __call__(self, data: RegressionData) -> Array:
         """Predict the fine (targets, rows, columns), damped at edges and corrected locally."""
-        strips = _strips(self.features, data.sharp)
-        mean = np.concatenate([self.nonlinear.predict(stack) for _, stack in strips], axis=1)
-        difference = mean - self.linear.predict(data.sharp)
-        mean -= _DAMPING * (difference - blur(difference, 1.0))
+        mean = np.empty((len(self.linear.weights), *data.sharp.shape[1:]), np.float32)
+        for rows, stack in _strips(self.features, data.sharp):
+            mean[:, rows] = self.nonlinear.predict(stack)
+        mean, components = blur(mean, _DAMPING), self.features.components(data.sharp)
+        add_mixed(mean, self.linear.weights, np.vstack([np.ones_like(mean[:1]), components]))
         correct_locally(mean, data, self.features.components, self.field)
         return mean
 

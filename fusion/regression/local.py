@@ -14,11 +14,11 @@ from fusion.regression.features import Projection
 from fusion.regression.fit import ResidualCovariance
 from fusion.types import Array
 
-_FEATURES = 4
-_COMPONENTS = 8
-_WINDOW = 1.5
+_FEATURES = 7
+_COMPONENTS = 6
+_WINDOW = 1.8
 """The deviation of the Gaussian window, in coarse pixels."""
-_PRIOR = 0.3
+_PRIOR = 0.7
 """The variance that the correction is expected to explain, over that of the residual."""
 
 
