@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fusion.numerics.operators import mix
+from fusion.numerics.windows import Window
 from fusion.types import Array
 
 
@@ -25,6 +26,10 @@ class LowRankCube:
     def image(self) -> Array:
         """Multiply the terms out, as (bands, rows, columns)."""
         return mix(self.spectra, self.coefficients)
+
+    def cut(self, window: Window) -> "LowRankCube":
+        """Keep the pixels of a window."""
+        return LowRankCube(self.spectra, np.ascontiguousarray(self.coefficients[:, *window]))
 
     def __add__(self, other: "LowRankCube") -> "LowRankCube":
         if not len(other.coefficients):

@@ -85,7 +85,7 @@ class Summary:
     ) -> Report:
         """The report, once the rasters are written."""
         results, live = list(self.mosaic.results.values()), self.learned.model.hsi.live
-        accuracy = expected(self.mosaic, self.learned.model)
+        accuracy = expected(self.mosaic, self.learned.model, self.scene.hsi_unit)
         images = {"hsi": self.layout.hsi_image, "msi": self.layout.msi_image}
         return Report(
             grid=self.layout.grid.window(self.layout.output).describe(),

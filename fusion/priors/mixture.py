@@ -50,6 +50,13 @@ class Mixture:
         """Return each component's Wiener filter, C (C + noise_variance I)^-1."""
         return self._compose(self.variances / (self.variances + noise_variance))
 
+    def marginal(self, size: int) -> "Mixture":
+        """Return the density of the first variables alone."""
+        if size >= self.means.shape[1]:
+            return self
+        variances, axes = principal_axes(self.covariances[:, :size, :size])
+        return Mixture(self.weights, self.means[:, :size], axes, variances)
+
     def log_joint(self, samples: Array) -> Array:
         """Return log(weight * density) up to a constant, as (components, observations)."""
         count, size = self.means.shape
@@ -77,14 +84,17 @@ class Mixture:
         return np.asarray((self.axes * eigenvalues[:, None]) @ self.axes.transpose(0, 2, 1))
 
 
-def fit_mixture(samples: Array, components: Count, rng: np.random.Generator) -> Mixture:
+def fit_mixture(
+    samples: Array, components: Count, rng: np.random.Generator, telling: int | None = None
+) -> Mixture:
     """Fit at most `components` Gaussians, or fewer if the samples cannot support them.
 
         maximise sum_n log sum_k weights[k] N(samples[:, n]; means[k], C_k + I)
 
     EM starts from k-means. Its E step is `Mixture.posterior`. Its M step takes each component's
     weighted mean and covariance, and shrinks the noise out of the eigenvalues. `samples` is
-    (variables, observations).
+    (variables, observations). If only the first `telling` variables decide memberships, EM runs
+    on those, and one last M step covers all.
     """
     if components == "auto":
         return _select(samples, rng)
@@ -92,12 +102,12 @@ def fit_mixture(samples: Array, components: Count, rng: np.random.Generator) -> 
     if components <= 1:
         return _maximise(samples, np.ones((1, samples.shape[1]), np.float32))
     # Half-whitened, the first clusters differ in more than brightness.
-    _, members = k_means(samples / np.sqrt(samples.std(axis=1, keepdims=True) + 1), components, rng)
-    mixture = _maximise(samples, members)
-    parts = np.array_split(samples, _PARTS, axis=1)
+    leading = samples[:telling]
+    _, members = k_means(leading / np.sqrt(leading.std(axis=1, keepdims=True) + 1), components, rng)
+    parts = np.array_split(leading, _PARTS, axis=1)
     for _ in range(_ROUNDS):
-        mixture = _maximise(samples, np.hstack(parallel_map(mixture.posterior, parts)))
-    return mixture
+        members = np.hstack(parallel_map(_maximise(leading, members).posterior, parts))
+    return _maximise(samples, members)
 
 
 def _select(samples: Array, rng: np.random.Generator) -> Mixture:

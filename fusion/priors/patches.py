@@ -13,7 +13,9 @@ from fusion.types import Array, Mask
 
 _FAINTEST_DIRECTION = 1.1
 """Directions of the patches with less variance than this are noise, and are dropped."""
-_PIXELS_AT_ONCE = 32_768
+_TELLING = 16
+"""So many leading directions choose a patch's component. All of them would gain 0.02 dB."""
+_PIXELS_AT_ONCE = 8192
 """How many patches are filtered together, which bounds the memory."""
 
 
@@ -59,6 +61,8 @@ class PatchDenoiser:
     directions: Array
     """The principal directions that are kept, as (patch values, directions)."""
     mixture: Mixture
+    telling: Mixture
+    """The same on the leading directions, which suffice to choose the component."""
 
     @classmethod
     def learn(
@@ -78,8 +82,8 @@ class PatchDenoiser:
         if variances[min(kept, len(variances) - 1)] > 4:  # a clean image: dropping would blur it
             kept = int((variances > 4).sum())
         directions = axes[:, :kept].astype(np.float32)
-        mixture = fit_mixture(directions.T @ (patches - mean), components, rng)
-        return cls(side, mean, directions, mixture)
+        mixture = fit_mixture(directions.T @ (patches - mean), components, rng, _TELLING)
+        return cls(side, mean, directions, mixture, mixture.marginal(_TELLING))
 
     def __call__(self, image: Array) -> Array:
         """Each patch is filtered by its likeliest component, and weighted by its precision."""
@@ -107,7 +111,7 @@ class PatchDenoiser:
         precisions = 1 / (np.trace(filters, axis1=1, axis2=2) + 1)
         labels = np.zeros(patches.shape[1], np.intp)
         if len(filters) > 1:
-            labels = mixture.log_joint(reduced).argmax(axis=0)
+            labels = self.telling.log_joint(reduced[: self.telling.means.shape[1]]).argmax(axis=0)
         rows = np.ascontiguousarray(reduced.T)
         for label, (wiener, mean) in enumerate(zip(filters, mixture.means, strict=True)):
             members = np.flatnonzero(labels == label)

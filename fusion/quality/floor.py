@@ -24,10 +24,12 @@ def find_floor(hsi: SensorPatch, noise: Array) -> LowRankCube:
     It is zero, but for one term that lifts the bound in the bands, and around the pixels, in which
     the HSI is negative beyond its noise.
     """
-    suspects = np.flatnonzero((hsi.image < 0).any(axis=(1, 2)))
-    image = np.nan_to_num(hsi.image[suspects])
-    limit = -_DEVIATIONS * noise[suspects, None, None].astype(np.float32)
+    limit = -_DEVIATIONS * noise[:, None, None].astype(np.float32)
     noise_passed = 1 / (2 * _SMOOTHING * np.pi**0.5)
+    least = np.fmin.reduce(hsi.image, axis=(1, 2), keepdims=True, initial=0)
+    suspects = np.flatnonzero(least < limit * noise_passed)
+    image, limit = hsi.image[suspects], limit[suspects]
+    image[np.isnan(image)] = 0
     negative = (image < limit) | (blur(image, _SMOOTHING) < limit * noise_passed)
     spectrum = np.zeros((len(noise), 1), np.float32)
     spectrum[suspects[negative.any(axis=(1, 2))]] = _NO_BOUND
@@ -43,7 +45,9 @@ def no_floor(bands: int, shape: tuple[int, int]) -> LowRankCube:
 
 def raise_to(floor: LowRankCube, image: Array) -> Array:
     """Raise (bands, ...) values to the floor, in place. NaN stays NaN."""
+    if not floor.spectra.any():
+        return image.clip(0, np.inf, out=image)  # this is twice as fast as `maximum`
     for band, spectrum in zip(image, floor.spectra, strict=True):
         least = np.tensordot(spectrum, floor.coefficients, 1) if spectrum.any() else 0
-        np.maximum(band, least, out=band)
+        band.clip(least, np.inf, out=band)
     return image

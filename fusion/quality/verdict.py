@@ -28,6 +28,8 @@ class Extremes(NamedTuple):
 
     fused: tuple[float, float]
     hsi: tuple[float, float]
+    peaks: Array
+    """Each live band's greatest fused value."""
 
 
 def extremes(cube: LowRankCube, covered: Mask, hsi: Array) -> Extremes:
@@ -42,7 +44,7 @@ def extremes(cube: LowRankCube, covered: Mask, hsi: Array) -> Extremes:
     if not np.isfinite(values).all():
         raise FusionError("implausible-result", f"the result is not finite; {_REMEDY}")
     low, high = (float(extreme.reduce(hsi, axis=None)) for extreme in (np.fmin, np.fmax))
-    return Extremes((float(values.min()), float(values.max())), (low, high))
+    return Extremes((float(values.min()), float(values.max())), (low, high), values.max(axis=1))
 
 
 def check_purpose(scene: Scene, live: Mask) -> Iterator[Notice]:
@@ -63,7 +65,7 @@ def check_purpose(scene: Scene, live: Mask) -> Iterator[Notice]:
 
 def check_range(tiles: Sequence[Extremes], ratio: float) -> Iterator[Notice]:
     """Warn of values far outside the HSI's. Raise beyond what a point of light could explain."""
-    fused, hsi = np.array(tiles).transpose(1, 0, 2)
+    fused, hsi = np.array([(tile.fused, tile.hsi) for tile in tiles]).transpose(1, 0, 2)
     low, high = np.nanmin(hsi), np.nanmax(hsi)
     if (span := max(high - low, abs(high), abs(low))) == 0:
         return

@@ -20,6 +20,7 @@ from fusion.raster.bands import Band
 from fusion.raster.encoder import Encoder, Tiles
 from fusion.raster.grid import Grid
 from fusion.raster.output import OutputSpec
+from fusion.raster.sink import PAGE, Sink, page_aligned
 from fusion.types import Array
 
 BLOCK = 256
@@ -88,7 +89,7 @@ def write_cog(
     extents = [np.zeros((2, len(bands), len(level)), np.uint64) for level in windows]
 
     # Fresh memory for each block would cost as much as filling it.
-    buffers = np.empty((threads + 1, len(bands), encoder.side, encoder.side), np.float32)
+    buffers = [page_aligned((len(bands), encoder.side, encoder.side)) for _ in range(threads + 1)]
 
     def encode(level: int, index: int, image: Array) -> Tiles | None:
         square = Window.whole((encoder.side, encoder.side))
@@ -97,20 +98,20 @@ def write_cog(
         empty = index > 0 and all(np.isnan(band).all() for band in image)
         return None if empty else encoder.encode(image)
 
-    with path.open("wb") as file, ThreadPoolExecutor(threads) as pool:
-        file.seek(len(_header(tags, shapes, extents, bigtiff)))
+    end = -(-len(_header(tags, shapes, extents, bigtiff)) // PAGE) * PAGE
+    with Sink(path, len(order) * encoder.block_bytes) as file, ThreadPoolExecutor(threads) as pool:
         work = (pool.submit(encode, *block, image) for block, image in zip(order, cycle(buffers)))
         encoded = _in_order(work, ahead=threads)
         for done, ((level, index), tiles) in enumerate(zip(order, encoded, strict=True), start=1):
             if tiles:
-                starts = file.tell() + np.cumsum(tiles.sizes) - tiles.sizes
+                starts = end + np.cumsum(tiles.sizes) - tiles.sizes
                 extents[level][:, :, index] = starts, tiles.sizes
-                file.write(tiles.data)
+                file.write(tiles.data, end)
+                end += len(tiles.data)
             if progress:
                 progress(done / len(order))
         # The header comes last, so that a file that was cut short never opens.
-        file.seek(0)
-        file.write(_header(tags, shapes, extents, bigtiff))
+        file.write(_header(tags, shapes, extents, bigtiff), 0)
 
 
 def write_image(

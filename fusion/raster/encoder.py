@@ -12,6 +12,7 @@ from fusion.raster.bands import Band, write_bands
 from fusion.raster.environment import bare_grids_allowed
 from fusion.raster.grid import Grid
 from fusion.raster.output import OutputSpec
+from fusion.raster.sink import page_aligned
 from fusion.types import Array
 
 _INT16_NODATA = -32768
@@ -94,7 +95,7 @@ class Encoder:
         return Tiles(block.data.cast("B"), np.full(len(block), block[0].nbytes))
 
     def _quantise(self, image: Array, scale: Array, offset: Array) -> Array:
-        stored = np.empty(image.shape, self._dtype)
+        stored = page_aligned(image.shape, self._dtype)
         for index, band in enumerate(image):  # one band at a time stays in the cache
             steps = np.rint((band - offset[index]) / scale[index]).clip(-_INT16_PEAK, _INT16_PEAK)
             stored[index] = np.fmax(steps, _INT16_NODATA)

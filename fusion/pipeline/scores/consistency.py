@@ -1,5 +1,6 @@
 """The result degraded again, against each input, tallied tile by tile."""
 
+import math
 import operator
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -24,6 +25,10 @@ from fusion.scene.scene import Scene
 from fusion.types import Array, Mask
 
 _BANDS_AT_ONCE = 16
+_LARGE, _SHARE = 150 * 150, 10
+"""A scene of more HSI pixels than that is scored on a tenth of them."""
+_HALO = 4.5
+"""In HSI pixels: SSIM's margin, and the blur's reach."""
 
 
 class Tallies(NamedTuple):
@@ -48,12 +53,18 @@ def tile_fit(
     scene: Scene, model: Model, estimate: Estimate, floor: LowRankCube, core: Window, covered: Mask
 ) -> Fit:
     """Tally a tile's core. `covered` marks the pixels of the estimate that get a result."""
-    live, cube, patch = model.hsi.live, estimate.solution.cube, estimate.patch
-    floor = LowRankCube(floor.spectra[live], floor.coefficients)
-    if patch is None or model.calibration is None:
-        image, fused = estimate.hsi.cut(estimate.hsi.fine), raise_to(floor, cube.image())
+    live, hsi_patch = model.hsi.live, estimate.hsi
+    core = _scored(core, scene)
+    window = core.grow(scene.in_fine_pixels(_HALO)).intersect(hsi_patch.fine)
+    part = window.relative_to(hsi_patch.fine)
+    cube, covered = estimate.solution.cube.cut(part), covered[part]
+    floor = LowRankCube(floor.spectra[live], floor.coefficients).cut(part)
+    if estimate.patch is None or model.calibration is None:
+        image, fused = hsi_patch.cut(window), raise_to(floor, cube.image())
         image = replace(image, image=image.image[live])
         return Fit(_on_core(image, fused, image.image, core))
+    near = hsi_patch.cut(hsi_patch.spatial.centred_in(window).grow((2, 2)))
+    patch = replace(estimate.patch, padded_hsi=near).within(window)
     if not patch.hsi.image.size:
         return Fit()
 
@@ -79,6 +90,15 @@ def consistency(fit: Fit, scene: Scene, live: Mask) -> Consistency:
 
     hsi = compared([t.on_bands(live) for t in fit.hsi], scene.hsi_unit) if fit.hsi else None
     return Consistency(hsi=hsi, msi=compared(fit.msi, scene.msi_unit) if fit.msi else None)
+
+
+def _scored(core: Window, scene: Scene) -> Window:
+    """In a large scene, a strip across the middle of each tile stands for it."""
+    if math.prod(scene.shape) <= _LARGE * scene.hsi.pixel_size**2:
+        return core
+    height = core.shape[0]
+    spare = height - max(height // _SHARE, scene.in_fine_pixels(1)[0])
+    return core.grow((-(max(spare, 0) // 2), 0))
 
 
 def _lifts(cube: LowRankCube, floor: LowRankCube) -> Iterator[tuple[Array, Array]]:
@@ -127,7 +147,7 @@ def _on_core(sensor: SensorPatch, fused: Array, cubic: Array, core: Window) -> T
     if own.is_empty:
         return None
     inside = own.relative_to(sensor.own)
-    return Tallies(*(Tally.of(sensor.image, i, inside, sparse=True) for i in (fused, cubic)))
+    return Tallies(*(Tally.of(sensor.image, i, inside) for i in (fused, cubic)))
 
 
 def _total(parts: Sequence[Tallies | None]) -> Tallies | None:
