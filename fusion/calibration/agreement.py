@@ -12,6 +12,7 @@ LIGHT = 0.5
 _MAJORITY = 0.4
 _TRIMMED_TERMS = 7
 _PIXELS_PER_TERM = 3
+_ENOUGH_PIXELS = 4000
 _UNEXPLAINED = 0.2
 """The most that may be left of a land cover's variance."""
 
@@ -26,8 +27,10 @@ def agreement_weights(design: Array, targets: Array) -> Array:
     weights = _trimmed(design[:_TRIMMED_TERMS], scaled)
     if (rejected := weights < 0.5).sum() < _PIXELS_PER_TERM * len(design):
         return weights
-    fit, broad = robust_fit(design, scaled, np.ones(len(weights)))
+    some = np.s_[..., :: 1 + len(weights) // _ENOUGH_PIXELS]
+    fit, _ = robust_fit(design[some].copy(), scaled[some], np.ones_like(weights[some]))
     residuals = scaled - fit @ design
+    broad = _grown(residuals, np.ones_like(weights))
     variation = scaled[:, rejected] - np.median(scaled[:, rejected], axis=1, keepdims=True)
     left, whole = (np.median((x**2).sum(axis=0)) for x in (residuals[:, rejected], variation))
     return np.maximum(weights, broad) if left < _UNEXPLAINED * whole else weights
@@ -40,8 +43,12 @@ def _trimmed(design: Array, targets: Array) -> Array:
     starts = y.sum(axis=0), -y.sum(axis=0), x[1], -x[1]
     residuals = targets - least_trimmed_squares(x, y, starts, _MAJORITY) @ design
     sizes = (residuals**2).sum(axis=0)
-    weights = sizes <= np.quantile(sizes, _MAJORITY)
-    for _ in range(3):  # the scale grows back to that of all the inliers
+    return _grown(residuals, sizes <= np.quantile(sizes, _MAJORITY))
+
+
+def _grown(residuals: Array, weights: Array) -> Array:
+    """Inlier weights whose scale has moved from that of these weights to that of all inliers."""
+    for _ in range(3):
         weights = inlier_weights(residuals, weights)
     return np.asarray(weights)
 
@@ -55,6 +62,8 @@ def clear_pixels(hsi: Array, msi: Array, usable: Mask) -> Mask:
         return usable
     design, targets = with_constant(hsi[: usable.sum() // 4, usable]), msi[:, usable]
     weights = agreement_weights(design, targets)
+    if (weights < 0.01).sum() < 9:  # too few for one square of cloud
+        return usable
     predicted = fit_linear(design, targets, weights) @ design
     spread = np.sqrt(np.diag(np.atleast_2d(np.cov(targets, aweights=weights))))[:, None]
     light = LIGHT * np.minimum(np.minimum(predicted, targets), 20 * spread)

@@ -17,7 +17,7 @@ from fusion.scene.patches import LEAST_COVERAGE, PairPatch
 from fusion.types import Array, Mask
 
 _NOWHERE = np.zeros((2, 3))
-_MARGIN = 3
+MARGIN = 3
 """HSI pixels around the window, which a displacement may bring into it."""
 
 _DETAIL = 1.0
@@ -58,7 +58,7 @@ class Alignment:
         corners = np.array([(span.start, span.stop) for span in patch.hsi.own])
         moves = affine[:, :1] + affine[:, 1:] @ np.reshape(np.meshgrid(*corners), (2, 4))
         rows, columns = -moves.mean(axis=1).round().astype(int)
-        margin = _MARGIN + round(np.ptp(moves, axis=1).max() / 2)
+        margin = MARGIN + round(np.ptp(moves, axis=1).max() / 2)
         pixels = patch.padded_hsi.cut(patch.hsi.own.move((rows, columns)).grow((margin, margin)))
         smooth = (
             mix(affine[:, 1:], np.mgrid[pixels.own].astype(np.float32)) + affine[:, :1, None]

@@ -39,6 +39,8 @@ class Calibration:
     """The MSI before its gain is evened out, on the coefficients of `sensors.hsi`."""
     hsi: HsiModel
     msi: MsiModel
+    displaced: bool
+    """Whether the sample showed a displacement that varies."""
 
     @property
     def spatial(self) -> SpatialResponse:
@@ -96,11 +98,12 @@ def calibrate(
     patches = [one.patch for one in placed]
     delivered = fit_response(patches, hsi, response, indexes, MsiSpec(), uneven=True)
     patches = parallel_map(lambda one: correct_msi(one, hsi, delivered).patch, placed)
-    if sensors.striped or sensors.detectors[1:] or any(one.sizes.displacement for one in placed):
+    displaced = any(one.sizes.displacement for one in placed)
+    if sensors.striped or sensors.detectors[1:] or displaced:
         # What was corrected took up directions of the subspace.
         hsi = again if np.array_equal((again := learn_hsi(patches)).live, hsi.live) else hsi
     msi = learn_msi(patches, hsi, response, indexes, spec)
-    return Calibration(sensors, found, live_msi, delivered, hsi, msi), patches
+    return Calibration(sensors, found, live_msi, delivered, hsi, msi, displaced), patches
 
 
 def _require_same_ground(shifted: list[PairPatch], placed: list[PairPatch], hsi: HsiModel) -> None:

@@ -49,6 +49,8 @@ class Denoise(BaseMethod):
     components: Components = 64
     """The size of the Gaussian mixture, or `auto` to choose by model selection."""
 
+    tile_side: ClassVar[int] = 160
+    """Its tiles hold every band at full size, and should still fit the cache."""
     model_bytes: ClassVar[int] = 10 * 2**20
 
     def check(self, scene: Scene) -> None:

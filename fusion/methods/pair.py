@@ -8,6 +8,7 @@ from functools import partial
 
 import numpy as np
 
+from fusion.calibration.alignment import MARGIN
 from fusion.calibration.calibrate import Calibration, calibrate
 from fusion.calibration.change import disagreement_at
 from fusion.calibration.hsi import HsiModel
@@ -48,7 +49,11 @@ class PairModel:
     levels: Array
     """The noise's variance at each scale of the restoration."""
     uncertainty: Uncertainty
-    margin: int = RADIUS
+
+    @property
+    def margin(self) -> int:
+        """The whole radius of the search, if the sample was displaced."""
+        return RADIUS if self.calibration.displaced else MARGIN
 
     @property
     def calibration(self) -> Calibration:

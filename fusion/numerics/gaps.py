@@ -27,8 +27,7 @@ def fill_smoothly(image: Array, valid: Mask) -> Array:
 
 def fill_gaps(image: Array) -> Array:
     """Give each NaN its nearest value in the same band, or zero if the band has none."""
-    missing = np.isnan(image)
-    if not missing.any():
+    if not has_gaps(image):
         return image
     image = fill_nearest(image, occupied_pixels(image)).copy()
     for index in np.flatnonzero(np.isnan(image).any(axis=(1, 2))):
@@ -36,9 +35,14 @@ def fill_gaps(image: Array) -> Array:
     return image
 
 
+def has_gaps(image: Array) -> bool:
+    """Tell whether any value is NaN, without making a mask of them."""
+    return bool(np.isnan(image.min(initial=0)))
+
+
 def complete_pixels(image: Array) -> Mask:
     """Mark the pixels that have a value in every band."""
-    return np.asarray(~np.isnan(image).any(axis=0))
+    return np.asarray(~np.isnan(image.min(axis=0, initial=0)))
 
 
 def occupied_pixels(image: Array) -> Mask:

@@ -8,6 +8,8 @@ and exponential. The sensor sees y = D r + noise of unit variance, so
 D K D' is the Kronecker product of two small matrices, and diagonal in their eigenvectors.
 """
 
+from functools import lru_cache
+
 import numpy as np
 
 from fusion.numerics.operators import Degradation, separable
@@ -36,13 +38,12 @@ class Kriging:
     """
 
     def __init__(self, degradation: Degradation, ratio: tuple[float, float]) -> None:
-        eigenvalues, self._rotations, self._spreads = [], [], []
-        for operator, pixel in zip((degradation.p, degradation.q), ratio, strict=True):
-            spread = exponential_kernel(operator.shape[1], LENGTH * pixel) @ operator.T
-            values, vectors = np.linalg.eigh(operator @ spread)
-            eigenvalues.append(values.clip(1e-6))
-            self._rotations.append(vectors.T)
-            self._spreads.append(spread)
+        pairs = zip((degradation.p, degradation.q), ratio, strict=True)
+        axes = (
+            _diagonalised(matrix.tobytes(), matrix.shape, matrix.dtype, pixel)
+            for matrix, pixel in pairs
+        )
+        eigenvalues, self._rotations, self._spreads = zip(*axes, strict=True)
         self.spectrum: Array = np.outer(*eigenvalues)
         """The eigenvalues of D K D'."""
 
@@ -81,6 +82,17 @@ class Kriging:
             left -= step * effect
             previous = size + 1e-30
         return solution
+
+
+@lru_cache(16)
+def _diagonalised(
+    data: bytes, shape: tuple[int, int], dtype: np.dtype, pixel: float
+) -> tuple[Array, Array, Array]:
+    """For one axis's P: the eigenvalues and vectors of P K P', and K P'. Most tiles share them."""
+    operator = np.frombuffer(data, dtype).reshape(shape)
+    spread = exponential_kernel(shape[1], LENGTH * pixel) @ operator.T
+    values, vectors = np.linalg.eigh(operator @ spread)
+    return values.clip(1e-6), vectors.T, spread
 
 
 def _dot(first: Array, second: Array) -> Array:

@@ -14,7 +14,7 @@ from fusion.types import Array
 
 _FEW_VALUES, _LONGEST = 8192, 1024
 """Matrices pay only for more values than that, and are too large for a longer side."""
-_BLOCK = 24
+_BLOCK = 16
 """How many rows of a banded matrix are multiplied at once."""
 _CACHED_PIXELS = 4096
 """How many pixels are mixed at once, so that they stay in the cache."""
@@ -94,13 +94,10 @@ def add_mixed(target: Array, matrix: Array, image: Array) -> None:
 
 def blur(image: Array, sigma: float) -> Array:
     """Smooth the last two axes with a Gaussian of `sigma` pixels, mirrored at the edges."""
+    if not sigma:
+        return image.copy()
     # As matrices, BLAS is several times faster than a filter, but NaN would fill whole blocks.
-    if (
-        not sigma
-        or image.size < _FEW_VALUES
-        or max(image.shape[-2:]) > _LONGEST
-        or not np.isfinite(image.sum())
-    ):
+    if image.size < _FEW_VALUES or max(image.shape[-2:]) > _LONGEST or not np.isfinite(image.min()):
         return np.asarray(ndimage.gaussian_filter(image, sigma, axes=(-2, -1), truncate=3))
     return separable(_gaussian(image.shape[-2], sigma), image, _gaussian(image.shape[-1], sigma))
 

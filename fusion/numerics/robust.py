@@ -16,12 +16,15 @@ FREEDOM = 4
 
 def robust_scale(residuals: Array) -> Array:
     """The standard deviation along the last axis, whatever a minority of outliers does."""
-    return np.asarray(_SIGMA_PER_MEDIAN * np.median(np.abs(residuals), axis=-1) + 1e-20)
+    # A vectorised sort is several times faster than `median`.
+    sizes, count = np.sort(np.abs(residuals)), residuals.shape[-1]
+    median = (sizes[..., (count - 1) // 2] + sizes[..., count // 2]) / 2
+    return np.asarray(_SIGMA_PER_MEDIAN * median + 1e-20)
 
 
 def inlier_scale(residuals: Array, weights: Array) -> Array:
     """The robust scale of the observations that have counted most so far."""
-    return robust_scale(residuals[..., weights >= 0.5 * weights.max()])
+    return robust_scale(residuals.compress(weights >= 0.5 * weights.max(), axis=-1))
 
 
 def inlier_weights(residuals: Array, previous: Array) -> Array:
@@ -55,11 +58,14 @@ def least_trimmed_squares(
     Each start orders the observations, and the first fit is to the lowest.
     """
 
+    def quantile(values: Array) -> float:
+        return float(np.sort(values)[int(share * (len(values) - 1))])
+
     def lowest(order: Array) -> Array:
-        return np.asarray(order <= np.quantile(order, share))
+        return np.asarray(order <= quantile(order))
 
     def cost(fit: Array) -> float:
-        return float(np.quantile(((targets - fit @ design) ** 2).sum(axis=0), share))
+        return quantile(((targets - fit @ design) ** 2).sum(axis=0))
 
     def trim(residuals: Array, _: Array) -> Array:
         return lowest((residuals**2).sum(axis=0))

@@ -59,26 +59,21 @@ class Subspace:
         """Each band's root mean square."""
         return np.asarray(np.sqrt(self.mean**2 + self.spectra**2 @ self.variances))
 
-    def whiten(self, image: Array) -> Array:
-        """Return (Z - mean) / noise, for an array whose first axis is the bands."""
-        shape = (-1,) + (1,) * (image.ndim - 1)
-        mean, noise = (v.astype(np.float32).reshape(shape) for v in (self.mean, self.noise))
-        return np.asarray((image - mean) / noise)
-
     def project(self, image: Array) -> tuple[Array, Mask]:
         """Return X, from whatever bands each pixel has, and a mask of the pixels with any."""
-        white = flat(self.whiten(image))
-        present = ~np.isnan(white)
-        counts = present.sum(axis=0)
-        if (counts < len(white)).any():
-            white = np.where(present, white, 0)
-        coefficients = mix(self.basis.T, white)
-        partial = np.flatnonzero((counts > 0) & (counts < len(white)))
-        for start in range(0, len(partial), _PIXELS_AT_ONCE):
-            pixels = partial[start : start + _PIXELS_AT_ONCE]
-            coefficients[:, pixels] = self._infer(coefficients[:, pixels], present[:, pixels])
-        shape = image.shape[1:]
-        return coefficients.reshape(-1, *shape), (counts > 0).reshape(shape)
+        centred = flat(image) - self.mean.astype(np.float32)[:, None]
+        projector = self.basis.T / self.noise
+        coefficients = mix(projector, centred)
+        gaps = np.flatnonzero(np.isnan(coefficients[0]))
+        occupied = np.ones(image.shape[1:], bool)
+        for start in range(0, len(gaps), _PIXELS_AT_ONCE):
+            pixels = gaps[start : start + _PIXELS_AT_ONCE]
+            present = ~np.isnan(spectra := centred.take(pixels, axis=1))
+            occupied.flat[pixels] = some = present.any(axis=0)
+            known = mix(projector, np.where(present, spectra, 0)[:, some])
+            coefficients[:, pixels] = 0
+            coefficients[:, pixels[some]] = self._infer(known, present[:, some])
+        return coefficients.reshape(self.dimension, *occupied.shape), occupied
 
     def cube(self, coefficients: Array) -> LowRankCube:
         """Return the Z of these coefficients in low-rank form, with the mean as its first term."""

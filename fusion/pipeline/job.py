@@ -8,7 +8,7 @@ import logging
 import os
 import tempfile
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cached_property
@@ -20,6 +20,7 @@ import numpy as np
 
 from fusion.calibration.defects.model import Defects, Findings
 from fusion.errors import FusionError
+from fusion.metrics import Comparison
 from fusion.numerics.threads import one_thread_per_task, parallel_map
 from fusion.pipeline.checkpoints import load, save
 from fusion.pipeline.files import (
@@ -35,6 +36,7 @@ from fusion.pipeline.files import (
 from fusion.pipeline.mosaic import Mosaic
 from fusion.pipeline.plan import make_plan
 from fusion.pipeline.provenance import input_hashes
+from fusion.pipeline.scores.wald import reduced_resolution
 from fusion.pipeline.solve import solve_tile, value_range
 from fusion.pipeline.summary import Learned, Summary
 from fusion.pipeline.tiles import cut_tiles
@@ -106,8 +108,11 @@ class Fusion:
         """Do whatever is left of the job, and write its results to a folder."""
         progress(0, "learning from the scene")
         self.learn()
-        self.solve(range(len(self.tiles)), progress)
-        return self.write(folder, progress, keep_variance)
+        with one_thread_per_task(), ThreadPoolExecutor(1) as pool:
+            # Wald's test needs no tile, so it takes up the cores' idle moments.
+            reduced = pool.submit(self._reduced)
+            self.solve(range(len(self.tiles)), progress)
+            return self.write(folder, progress, keep_variance, reduced.result)
 
     def learn(self) -> None:
         """Learn the model, unless the workspace has it."""
@@ -150,7 +155,11 @@ class Fusion:
             parallel_map(solve_one, waiting)
 
     def write(
-        self, folder: Path, progress: Progress = _silent, keep_variance: bool = False
+        self,
+        folder: Path,
+        progress: Progress = _silent,
+        keep_variance: bool = False,
+        reduced: Callable[[], Comparison | str] | None = None,
     ) -> Report:
         """Blend the solved tiles into the result files, and into VARIANCE if that is to be kept."""
         start = time.perf_counter()
@@ -175,7 +184,7 @@ class Fusion:
         origin = origin_tags(self.spec.method.name, self.layout.hsi_image.acquired)
         folder.mkdir(parents=True, exist_ok=True)
         with one_thread_per_task(), ThreadPoolExecutor(2) as pool:
-            metrics = pool.submit(summary.metrics)
+            metrics = pool.submit(summary.metrics, reduced or self._reduced)
             preview = pool.submit(write_panels, folder / PREVIEW, mosaic, grid, colours, paired)
             write_fused(folder / FUSED, mosaic, grid, bands, self.spec.output, written, origin)
             write_residual(folder / RESIDUAL, mosaic, grid)
@@ -188,6 +197,11 @@ class Fusion:
         )
         (folder / REPORT).write_text(report.model_dump_json(), encoding="utf-8")
         return report
+
+    def _reduced(self) -> Comparison | str:
+        learned = self._learned
+        scene, calibration = learned.defects.screened(self.scene), learned.model.calibration
+        return reduced_resolution(scene, calibration, self.spec, learned.sample[0])
 
     @cached_property
     def _learned(self) -> Learned:

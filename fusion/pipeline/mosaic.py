@@ -1,5 +1,6 @@
 """The solved tiles, blended into any window of the output or of its overviews."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from copy import deepcopy
 from dataclasses import replace
@@ -7,16 +8,14 @@ from pathlib import Path
 
 import numpy as np
 
-from fusion.numerics.low_rank import LowRankCube
-from fusion.numerics.operators import flat, mix
+from fusion.numerics.operators import add_mixed, flat
 from fusion.numerics.pooling import Overview, Pool
 from fusion.numerics.windows import Window
 from fusion.pipeline.checkpoints import load
 from fusion.pipeline.solve import LayerName, TileResult
-from fusion.quality.floor import raise_to
 from fusion.types import Array
 
-_FEW_TERMS = 48
+_MOST_PLANES = 48
 
 
 class Mosaic:
@@ -35,45 +34,54 @@ class Mosaic:
         self, bands: Array, window: Window, level: int = 0, out: Array | None = None
     ) -> Array:
         """The result's values, raised to their floor, as (bands, rows, columns) in `out`."""
-        cube = self.cube("fused", bands, window, level)
-        image = np.empty((len(bands), *window.shape), np.float32) if out is None else out
-        np.matmul(cube.spectra, flat(cube.coefficients), out=flat(image))
-        return raise_to(self.cube("floor", bands, window, level), image)
+        image = self.image("fused", bands, window, level, out)
+        lifted = any(
+            tile.layers["floor"].spectra.any() for tile, *_ in self._overlaps(window, level)
+        )
+        return image.clip(self.image("floor", bands, window, level) if lifted else 0, np.inf, image)
 
-    def cube(self, layer: LayerName, bands: Array, window: Window, level: int = 0) -> LowRankCube:
+    def image(
+        self,
+        layer: LayerName,
+        bands: Array,
+        window: Window,
+        level: int = 0,
+        out: Array | None = None,
+    ) -> Array:
         """Some bands in a window, which counts overview pixels from the output's corner."""
-        shape = window.shape
-        weight = np.zeros(shape, np.float32)
+        parts = [
+            (tile.layers[layer], tile.weight, source, place, pool)
+            for tile, source, place, pool in self._overlaps(window, level)
+        ]
+        spectra = [np.array(cube.spectra[bands].T, np.float32) for cube, *_ in parts]
         # Tiles share most of their spectra, and those terms are summed before they are expanded.
-        terms: dict[bytes, Array] = {}
         # An overview can span any number of tiles, whose own terms must not each take a plane.
-        most_terms, expanded = max(len(bands), _FEW_TERMS), None
-        for result, source, place, pool in self._overlaps(window, level):
-            cube = result.layers[layer]
-            weight[place] += pool(result.weight[source])
-            spectra, surplus = cube.spectra[bands].astype(np.float32).T, []
-            for term in np.flatnonzero((spectra != 0).any(axis=1)):
-                spectrum, key = spectra[term], spectra[term].tobytes()
-                part = pool(cube.coefficients[term][source])
-                if key in terms:
-                    terms[key][place] += part
-                elif len(terms) >= most_terms and not np.isnan(spectrum).any():
-                    surplus.append((spectrum, part))
-                elif part.any():
-                    terms[key] = np.zeros(shape, np.float32)
-                    terms[key][place] = part
+        uses = Counter(row.tobytes() for rows in spectra for row in rows if row.any())
+        keys = [key for key, _ in uses.most_common(_MOST_PLANES)]
+        # The weight is a term too, and carries NaN into the pixels that no tile covers.
+        keys.append(bytes(4 * len(bands)))
+        planes, own = np.zeros((len(keys), *window.shape), np.float32), []
+        index = {key: place for place, key in enumerate(keys[:-1])}
+        for (cube, weight, source, place, pool), rows in zip(parts, spectra, strict=True):
+            planes[-1][place] += pool(weight[source])
+            surplus = []
+            for term in np.flatnonzero(rows.any(axis=1)):
+                if (plane := index.get(rows[term].tobytes())) is None:
+                    surplus.append(term)
+                else:
+                    planes[plane][place] += pool(cube.coefficients[term][source])
             if surplus:
-                own, planes = map(np.array, zip(*surplus, strict=True))
-                expanded = expanded or LowRankCube.of(np.zeros((len(bands), *shape), np.float32))
-                expanded.coefficients[:, *place] += mix(own.T, planes)
+                own.append((cube.coefficients, surplus, rows[surplus].T, source, place, pool))
 
-        # A term that is always there carries NaN into the pixels that no tile covers.
-        terms[np.zeros(len(bands), np.float32).tobytes()] = weight
-        spectra = np.frombuffer(b"".join(terms), np.float32).reshape(len(terms), len(bands)).T
-        cube = LowRankCube(spectra, np.array(list(terms.values())))
-        cube = cube + expanded if expanded else cube
-        cube.coefficients[:] /= np.where(weight > 0, weight, np.float32(np.nan))
-        return cube
+        scale = 1 / np.where(planes[-1] > 0, planes[-1], np.float32(np.nan))
+        planes *= scale
+        image = np.empty((len(bands), *window.shape), np.float32) if out is None else out
+        shared = np.frombuffer(b"".join(keys), np.float32).reshape(len(keys), len(bands))
+        np.matmul(shared.T, flat(planes), out=flat(image))
+        for coefficients, terms, matrix, source, place, pool in own:
+            images = np.array([pool(coefficients[term][source]) for term in terms])
+            add_mixed(image[:, *place], matrix, images * scale[place])
+        return image
 
     def shared_spectra(self, layer: LayerName) -> Array:
         """The spectra of a layer that has the same ones in every tile, as (bands, terms)."""

@@ -8,7 +8,7 @@ import numpy as np
 from fusion.calibration.correction import Sizes
 from fusion.methods.base import Model
 from fusion.methods.solution import Convergence, Solution
-from fusion.numerics.gaps import fill_gaps
+from fusion.numerics.gaps import fill_gaps, occupied_pixels
 from fusion.numerics.low_rank import LowRankCube
 from fusion.numerics.windows import Window
 from fusion.pipeline.scores.consistency import Fit, tile_fit
@@ -65,7 +65,7 @@ def solve_tile(scene: Scene, model: Model, tile: Tile) -> TileResult | None:
     weight = tile.weight() * covered[inside]
     if not weight.any():
         return None
-    reach = extremes(estimate.solution.cube, covered, padded.image[live])
+    reach = extremes(estimate.solution.cube, covered, padded.image, live)
     fit = tile_fit(scene, model, estimate, floor, tile.core, covered)
     unused = _unused_bands(padded, live).on_bands(np.flatnonzero(~live), len(live))
     variance = estimate.variance.on_bands(np.flatnonzero(live), len(live))
@@ -125,7 +125,8 @@ def value_range(result: TileResult) -> Array:
 
 
 def _present(hsi: SensorPatch, live: Mask) -> Mask:
-    return np.asarray(~np.isnan(hsi.image).all(axis=0, where=live[:, None, None]))
+    present = ~np.isnan(hsi.image[live.argmax()])
+    return present if present.all() else occupied_pixels(hsi.image[live])
 
 
 def _unused_bands(hsi: SensorPatch, live: Mask) -> LowRankCube:

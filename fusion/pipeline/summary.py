@@ -1,7 +1,7 @@
 """A finished job's metrics and its report."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,13 +13,13 @@ from fusion.calibration.warnings import warnings
 from fusion.errors import Notice
 from fusion.methods.base import Model
 from fusion.methods.solution import Convergence
+from fusion.metrics import Comparison
 from fusion.numerics.windows import Window
 from fusion.pipeline.mosaic import Mosaic
 from fusion.pipeline.provenance import VERSIONS
 from fusion.pipeline.scores.consistency import Fit, consistency
 from fusion.pipeline.scores.expected import expected
 from fusion.pipeline.scores.reference import against_reference
-from fusion.pipeline.scores.wald import reduced_resolution
 from fusion.quality.verdict import check_fit, check_purpose, check_range
 from fusion.raster.layout import Layout
 from fusion.report import Metrics, Report
@@ -48,18 +48,13 @@ class Summary:
     learned: Learned
     mosaic: Mosaic
 
-    def metrics(self) -> Metrics:
+    def metrics(self, wald: Callable[[], Comparison | str]) -> Metrics:
         """Score the mosaic in every way that the inputs allow."""
-        mosaic, scene, sample = self.mosaic, self.scene, self.learned.sample
-        model = self.learned.model
+        mosaic, scene, model = self.mosaic, self.scene, self.learned.model
         reference = self.layout.reference and against_reference(
             mosaic, scene, self.layout.reference, model.hsi.live
         )
-        reduced = (
-            reduced_resolution(scene, model.calibration, self.spec, sample[0])
-            if model.calibration
-            else "an HSI alone is not sharpened, so there is no coarser scale to test at"
-        )
+        reduced = wald()
         return Metrics(
             reference=reference,
             consistency=consistency(self._fit(), scene, model.hsi.live),

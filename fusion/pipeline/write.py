@@ -56,7 +56,7 @@ def write_residual(path: Path, mosaic: Mosaic, grid: Grid) -> None:
     """Write the one band that shows where the images disagree."""
 
     def render(level: int, window: Window, block: Array) -> None:
-        block[:] = mosaic.cube("residual", np.arange(1), window, level).image()
+        mosaic.image("residual", np.arange(1), window, level, out=block)
 
     write_cog(path, grid, [Band()], OutputSpec(), render, threads=1)
 
@@ -72,6 +72,6 @@ def write_panels(path: Path, mosaic: Mosaic, grid: Grid, colours: list[int], pai
         window = Window.whole(Overview(grid.shape, level).shape)
         if layer == "fused":
             return mosaic.fused(np.array(colours), window, level)
-        return mosaic.cube(layer, np.arange(3), window, level).image()
+        return mosaic.image(layer, np.arange(3), window, level)
 
     write_preview(path, {label: picture(layer) for label, layer in panels.items()})

@@ -12,7 +12,7 @@ from fusion.types import Array
 
 _BANDS = 12
 """How many bands are watched. Their neighbours follow them, since spectra are smooth."""
-_SWEEPS = 4
+_SWEEPS = 2
 
 
 @dataclass(frozen=True)
@@ -59,11 +59,11 @@ class LowerBounds:
         heights = self.slopes @ values
         heights += self.heights
         pixels = np.flatnonzero(heights.min(axis=0) < 0)
-        heights = heights[:, pixels]
+        heights = heights.take(pixels, axis=1)
         gram = self.slopes @ self.slopes.T + self.rho * np.eye(len(heights), dtype=np.float32)
         pushes = np.zeros_like(heights)
         for band in list(range(len(gram))) * _SWEEPS:
-            pushes[band] -= (heights[band] + gram[band] @ pushes) / gram[band, band]
-            pushes[band] = pushes[band].clip(0)
+            step = (heights[band] + gram[band] @ pushes) / gram[band, band]
+            pushes[band] -= np.minimum(step, pushes[band])
         values[:, pixels] += self.slopes.T @ pushes
         return values.reshape(image.shape)

@@ -5,6 +5,7 @@ Samples are (variables, observations), with white noise of unit variance.
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -23,7 +24,7 @@ _ROUNDS = 6
 """The number of EM iterations."""
 _PARTS = 8
 """The E step's number of parts. It is fixed, so that rounding does not depend on the cores."""
-_CHUNK = 2**18
+_CHUNK = 2**17
 """Values handled at once, so that they stay in the cache."""
 _NEGLIGIBLE = 0.02
 """A sample whose membership of a component is below this is left out of its M step."""
@@ -60,25 +61,32 @@ class Mixture:
     def log_joint(self, samples: Array) -> Array:
         """Return log(weight * density) up to a constant, as (components, observations)."""
         count, size = self.means.shape
-        whitening = (self.axes / np.sqrt(self.variances + 1)[:, None]).transpose(0, 2, 1)
-        affine = np.concatenate([whitening, -whitening @ self.means[..., None]], axis=2)
-        affine = affine.reshape(count * size, size + 1).astype(np.float32)
         distances = np.empty((count, samples.shape[1]), np.float32)
         step = max(_CHUNK // (count * size), 64)
         padded = np.ones((size + 1, step), np.float32)
         for start in range(0, samples.shape[1], step):
             part = samples[:, start : start + step]
             padded[:size, : part.shape[1]] = part
-            white = (affine @ padded[:, : part.shape[1]]).reshape(count, size, -1)
+            white = (self._whitening @ padded[:, : part.shape[1]]).reshape(count, size, -1)
             distances[:, start : start + step] = np.einsum("kvn,kvn->kn", white, white)
         levels = np.log(self.weights) - 0.5 * np.log1p(self.variances).sum(axis=1)
-        return np.asarray(levels.astype(np.float32)[:, None] - 0.5 * distances)
+        distances *= -0.5
+        distances += levels.astype(np.float32)[:, None]
+        return distances
 
     def posterior(self, samples: Array) -> Array:
         """Return each component's probability for noisy samples, as (components, observations)."""
         joint = self.log_joint(samples)
-        odds = np.exp((joint - joint.max(axis=0)).clip(-30))
-        return np.asarray(odds / odds.sum(axis=0))
+        joint -= joint.max(axis=0)
+        odds = np.exp(joint.clip(-30, 0, out=joint), out=joint)
+        return np.asarray(np.divide(odds, odds.sum(axis=0), out=odds))
+
+    @cached_property
+    def _whitening(self) -> Array:
+        """Every component's whitening of [sample, 1], one above the other."""
+        whitening = (self.axes / np.sqrt(self.variances + 1)[:, None]).transpose(0, 2, 1)
+        affine = np.concatenate([whitening, -whitening @ self.means[..., None]], axis=2)
+        return np.asarray(affine.reshape(self.means.size, -1), np.float32)
 
     def _compose(self, eigenvalues: Array) -> Array:
         return np.asarray((self.axes * eigenvalues[:, None]) @ self.axes.transpose(0, 2, 1))

@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from fusion.numerics.operators import mix
+from fusion.numerics.operators import flat
 from fusion.numerics.statistics import covariance, principal_axes
 from fusion.priors.mixture import Count, Mixture, fit_mixture
 from fusion.types import Array, Mask
@@ -94,7 +96,7 @@ class PatchDenoiser:
         for top in range(0, rows + side - 1, step):
             patches = patches_of(padded[:, top : top + step + side - 1], side)
             height, width = patches.shape[1:]
-            estimates, precisions = self._filter(patches.reshape(len(patches), -1))
+            estimates, precisions = self._filter(flat(patches) - self.mean)
             estimates = estimates.reshape(bands, side, side, height, width)
             for i, j in np.ndindex(side, side):
                 place = np.s_[top + i : top + i + height, j : j + width]
@@ -103,20 +105,31 @@ class PatchDenoiser:
         inside = np.s_[side - 1 : side - 1 + rows, side - 1 : side - 1 + columns]
         return np.asarray(total[:, *inside] / weight[inside])
 
-    def _filter(self, patches: Array) -> tuple[Array, Array]:
+    def _filter(self, centred: Array) -> tuple[Array, Array]:
         """The patches' estimates times their precisions, and those precisions."""
-        mixture = self.mixture
-        reduced = mix(self.directions.T, patches - self.mean)
-        filters = mixture.filters().astype(np.float32)
-        precisions = 1 / (np.trace(filters, axis1=1, axis2=2) + 1)
-        labels = np.zeros(patches.shape[1], np.intp)
-        if len(filters) > 1:
-            labels = self.telling.log_joint(reduced[: self.telling.means.shape[1]]).argmax(axis=0)
-        rows = np.ascontiguousarray(reduced.T)
-        for label, (wiener, mean) in enumerate(zip(filters, mixture.means, strict=True)):
-            members = np.flatnonzero(labels == label)
-            rows[members] = (rows[members] - mean) @ wiener + mean
-        estimates = self.directions @ rows.T
-        estimates += self.mean
-        estimates *= precisions[labels]
-        return estimates, precisions[labels]
+        matrices, offsets, precisions = self._filters
+        if len(matrices) == 1:
+            return matrices[0] @ centred + offsets[0], np.full_like(centred[0], precisions[0])
+        leading = self.directions[:, : self.telling.means.shape[1]].T @ centred
+        labels = self.telling.log_joint(leading).argmax(axis=0).astype(np.uint8)
+        order = np.argsort(labels, kind="stable")
+        patches, edges = (
+            centred.take(order, axis=1),
+            np.searchsorted(labels[order], range(len(matrices) + 1)),
+        )
+        for matrix, offset, (start, stop) in zip(matrices, offsets, pairwise(edges), strict=True):
+            np.add(matrix @ patches[:, start:stop], offset, out=centred[:, start:stop])
+        places = np.empty_like(order)
+        places[order] = np.arange(len(order))
+        return centred.take(places, axis=1), precisions[labels]
+
+    @cached_property
+    def _filters(self) -> tuple[Array, Array, Array]:
+        """Each component's estimate as an affine map of a centred patch, times its precision."""
+        wiener, means = self.mixture.filters(), self.mixture.means[..., None]
+        precisions = 1 / (np.trace(wiener, axis1=1, axis2=2) + 1)
+        matrices = self.directions @ wiener @ self.directions.T
+        offsets = self.mean + self.directions @ (means - wiener @ means)
+        weighted = (precisions[:, None, None] * part for part in (matrices, offsets))
+        matrices, offsets, precisions = (x.astype(np.float32) for x in (*weighted, precisions))
+        return matrices, offsets, precisions

@@ -45,9 +45,5 @@ def no_floor(bands: int, shape: tuple[int, int]) -> LowRankCube:
 
 def raise_to(floor: LowRankCube, image: Array) -> Array:
     """Raise (bands, ...) values to the floor, in place. NaN stays NaN."""
-    if not floor.spectra.any():
-        return image.clip(0, np.inf, out=image)  # this is twice as fast as `maximum`
-    for band, spectrum in zip(image, floor.spectra, strict=True):
-        least = np.tensordot(spectrum, floor.coefficients, 1) if spectrum.any() else 0
-        band.clip(least, np.inf, out=band)
-    return image
+    # This is twice as fast as `maximum`.
+    return image.clip(floor.image() if floor.spectra.any() else 0, np.inf, out=image)

@@ -9,10 +9,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage, special
+from scipy import special
 
 from fusion.calibration.hsi import HsiModel
-from fusion.numerics.gaps import fill_smoothly
+from fusion.numerics.gaps import fill_smoothly, has_gaps
 from fusion.numerics.low_rank import LowRankCube
 from fusion.numerics.operators import Degradation, blur, flat, mix
 from fusion.numerics.sampling import FWHM_PER_SIGMA, SpatialResponse
@@ -46,6 +46,8 @@ class Residual(NamedTuple):
         """From the HSI and the result on the HSI's pixels."""
         image = hsi - predicted
         image /= noise.astype(np.float32)[:, None, None]
+        if not has_gaps(image):
+            return cls(image, np.ones(image.shape[1:], bool))
         missing = np.isnan(image)
         image[missing] = 0
         return cls(image, np.asarray(~missing.all(axis=0)))
@@ -81,12 +83,16 @@ def significant(residual: Residual, levels: Array, hsi: HsiModel) -> LowRankCube
         return LowRankCube(directions, kept)
     alone, together = _SLACK * special.chdtri([1, len(amounts)], _KNOWN_SPECTRUM)
     for scale, level in zip(SCALES, levels, strict=True):
-        energy = blur(amounts - kept, scale) ** 2 * (4 * np.pi * scale**2 or 1) / level
+        smooth = blur(amounts - kept, scale)
+        energy = smooth**2 * np.float32((4 * np.pi * scale**2 or 1) / level)
         # A material may also lie between the directions.
         marks = (energy > alone) | (energy.sum(axis=0) > together)
-        marks = ndimage.maximum_filter(marks, (1, 2 * scale + 1, 2 * scale + 1))
-        for _ in range(_PASSES if scale else 1):  # each pass gives back what the last one flattened
-            kept += blur(amounts - kept, scale) * marks
+        some = np.flatnonzero(marks.any(axis=(1, 2)))
+        marks, left = _widened(marks[some], scale), amounts[some] - kept[some]
+        left -= smooth[some] * marks
+        for _ in range(_PASSES - 1 if scale else 0):  # each gives back what the last flattened
+            left -= blur(left, scale) * marks
+        kept[some] = amounts[some] - left
     return LowRankCube(directions, kept)
 
 
@@ -124,6 +130,14 @@ def restored(
     return cube + LowRankCube((noise[:, None] * lacking.spectra).astype(np.float32), placed)
 
 
+def _widened(marks: Mask, reach: int) -> Mask:
+    """Grown by a square, in place. Shifting is several times faster than a maximum filter."""
+    for lines in (marks, marks.swapaxes(1, 2)) * reach:
+        lines[:, 1:] |= lines[:, :-1]
+        lines[:, :-1] |= lines[:, 1:]
+    return marks
+
+
 def _directions(image: Array, levels: Array, order: Array) -> Array:
     """Orthonormal spectra, as (bands, count), that span every blob above the noise.
 
@@ -136,7 +150,9 @@ def _directions(image: Array, levels: Array, order: Array) -> Array:
     tests, found = (runs / limits).astype(np.float32), np.zeros((len(image), 0), np.float32)
     for scale, level in zip(SCALES[::-1], levels[::-1], strict=True):
         blobs = flat(_pooled(image, scale))
-        blobs = blobs[:, (tests @ blobs**2).max(axis=0) > level] / np.float32(np.sqrt(level))
+        blobs = blobs.compress((tests @ blobs**2).max(axis=0) > level, axis=1) / np.float32(
+            np.sqrt(level)
+        )
         blobs -= found @ (found.T @ blobs)
         while (scores := tests @ blobs**2).max(initial=0) > 1 and found.shape[1] < len(image):
             run, best = np.unravel_index(scores.argmax(), scores.shape)
@@ -146,7 +162,7 @@ def _directions(image: Array, levels: Array, order: Array) -> Array:
             spectrum = seen @ (likeness * (np.abs(likeness) > 0.2 * likeness[best]))
             spectrum -= found @ (found.T @ spectrum)
             spectrum /= np.linalg.norm(spectrum)
-            blobs = blobs[:, scores.max(axis=0) > 1]
+            blobs = blobs.compress(scores.max(axis=0) > 1, axis=1)
             blobs -= np.outer(spectrum, spectrum @ blobs)
             found = np.column_stack([found, spectrum])
     return found

@@ -59,7 +59,11 @@ class Encoding:
                 image += np.array(self.offset, np.float32)[:, None, None]
         if missing is not None:
             np.copyto(image, np.nan, where=missing)
-        np.copyto(image, np.nan, where=np.abs(image) > _LARGEST)
+        if (
+            max(np.fmax.reduce(image, None, initial=0), -np.fmin.reduce(image, None, initial=0))
+            > _LARGEST
+        ):
+            np.copyto(image, np.nan, where=np.abs(image) > _LARGEST)
         return image
 
     def _missing(self, stored: Array) -> Mask | None:

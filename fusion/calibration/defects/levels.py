@@ -32,7 +32,8 @@ class Levels:
 
     def scaled(self, image: Array) -> Array:
         """An image in ranges from the median."""
-        return np.asarray((image - self.median) / self.span)
+        centred = image - self.median
+        return np.divide(centred, self.span, out=centred)
 
     def flagged(self, image: Array) -> Mask:
         """The known flags, and those that only this image shows."""

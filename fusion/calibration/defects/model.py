@@ -8,7 +8,6 @@ import numpy as np
 
 from fusion.calibration.defects.screen import Screen
 from fusion.calibration.registration import stated_response
-from fusion.calibration.search import RADIUS
 from fusion.errors import Notice
 from fusion.numerics.windows import Window
 from fusion.raster.placement import Layer
@@ -38,7 +37,7 @@ class Defects:
     def learn(cls, scene: Scene, output: Window) -> "Defects":
         """Learn from a sample of the scene as it was delivered."""
         spatial = stated_response(scene.nominal_response, scene.hsi_spec)
-        patches = draw_sample(scene, output, spatial, margin=RADIUS, keep_zeros=True)
+        patches = draw_sample(scene, output, spatial, margin=0, keep_zeros=True)
         order = np.argsort([band.wavelength_nm or 0 for band in scene.hsi_bands], kind="stable")
         good = np.array([band.good for band in scene.hsi_bands])[order]
         images = [patch.padded_hsi.image for patch in patches]

@@ -32,7 +32,8 @@ def spectral_spikes(scaled: Array, usual: Array) -> Mask:
     marks = np.zeros(scaled.shape, bool)
     if not large.any():
         return marks
-    band, row, column = np.nonzero(np.concatenate([large[:1], large[:-1] & large[1:], large[-1:]]))
+    both = np.concatenate([large[:1], large[:-1] & large[1:], large[-1:]])
+    band, row, column = np.unravel_index(np.flatnonzero(both), both.shape)
     last = len(scaled) - 1
     before, after = np.where(band, band - 1, 2), np.where(band < last, band + 1, last - 2)
 
@@ -48,10 +49,11 @@ def spectral_spikes(scaled: Array, usual: Array) -> Mask:
         return np.asarray(~(their_jump / jump > 0.3) & ~((value - own) / jump < 0.1))
 
     # A pixel of an unusual material is rough throughout its spectrum.
-    known = (~np.isnan(steps)).sum(axis=0).clip(1)
-    roughness = np.nansum(np.minimum(steps, _SIGNIFICANT), axis=0) / known
+    pixels, which = np.unique(row * scaled.shape[2] + column, return_inverse=True)
+    theirs = flat(steps).take(pixels, axis=1).clip(max=_SIGNIFICANT)
+    roughness = np.nansum(theirs, axis=0) / (~np.isnan(theirs)).sum(axis=0).clip(1)
     height = np.abs(jump) / usual[band.clip(max=last - 1), 0, 0]
-    lone = (np.abs(jump) > 3 * disagreement) & (height > _SIGNIFICANT * roughness[row, column])
+    lone = (np.abs(jump) > 3 * disagreement) & (height > _SIGNIFICANT * roughness[which])
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
         narrow = (stands_out(0, -1) & stands_out(0, 1)) | (stands_out(-1, 0) & stands_out(1, 0))
     marks[band, row, column] = lone & narrow
@@ -85,7 +87,7 @@ def dead_lines(image: Array) -> Mask:
         if lines.shape[1] < _SHORTEST_LINE:
             continue
         # A few rows rule out nearly every band.
-        probe = lines[:, :: lines.shape[1] // 6]
+        probe = np.ascontiguousarray(lines[:, :: lines.shape[1] // 6])
         for band in np.flatnonzero((np.fmin.reduce(probe, 1) == np.fmax.reduce(probe, 1)).any(1)):
             plane = lines[band]
             low, high = np.fmin.reduce(plane), np.fmax.reduce(plane)

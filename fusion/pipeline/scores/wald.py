@@ -30,9 +30,11 @@ _LEAST_RATIO = 1.01
 
 
 def reduced_resolution(
-    scene: Scene, calibration: Calibration, spec: Spec, around: Window
+    scene: Scene, calibration: Calibration | None, spec: Spec, around: Window
 ) -> Comparison | str:
     """The figures, or else why there are none."""
+    if calibration is None:
+        return "an HSI alone is not sharpened, so there is no coarser scale to test at"
     if scene.hsi.pixel_size < _LEAST_RATIO:
         return "the images have pixels of one size, so there is no coarser scale to test at"
     rows, columns = (
