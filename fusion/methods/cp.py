@@ -1,4 +1,4 @@
-"""Coupled CP factorisation. Each tile's result is a CP model, fitted to both images.
+"""Coupled CP factorisation: a CP model of each tile, fitted to both images.
 
 STEREO (Kanatsoulis, Fu, Sidiropoulos and Ma, 2018) updates the factors A, B and C in turn, to
 
@@ -30,8 +30,9 @@ from fusion.tensor.factors import Fit
 from fusion.tensor.stereo import Coupling, paper_estimator, stereo
 from fusion.types import Array
 
-_RANK_PER_SIDE = 2.0
-_START_SWEEPS = 8
+_RANK_PER_SIDE = 2.3
+"""The default rank is no low one: a tile keeps nearly all of its linear solution's detail."""
+_START_SWEEPS = 4
 _START_DIMENSIONS = 12
 """The leading coefficients, from which the start takes its spatial factors."""
 _BALANCE = 0.15
@@ -57,7 +58,7 @@ class Cp(PairMethod):
     """The weight of the MSI's squared error against the HSI's. By default, the HSI's noise
     variance over the MSI's."""
     sweeps: int | None = Field(default=None, ge=1, le=5000)
-    """The most coupled sweeps: by default 2, or 100 for the paper's estimator."""
+    """The most coupled sweeps: by default 1, or 100 for the paper's estimator."""
     tolerance: float = Field(default=1e-6, ge=0)
     """Stop when a sweep lowers the cost by less than this share."""
     restarts: int | None = Field(default=None, ge=1, le=100)
@@ -85,7 +86,7 @@ class Cp(PairMethod):
         return self.rank or round(_RANK_PER_SIDE * math.sqrt(math.prod(shape)))
 
     def _effort(self) -> tuple[int, int]:
-        sweeps, restarts = (100, 5) if self.estimator == "paper" else (2, 1)
+        sweeps, restarts = (100, 5) if self.estimator == "paper" else (1, 1)
         return self.sweeps or sweeps, self.restarts or restarts
 
     def _flop(self, scene: Scene, shape: tuple[int, int]) -> float:
@@ -188,8 +189,8 @@ class AnchoredSolver:
             observation.subspace,
             observation.sensor.degradation,
         )
-        # The mean is modelled too, so that the rank is the result's own. Its part outside the
-        # subspace is one more, constant, coefficient.
+        # The mean is modelled too, so that a stated rank is the result's own. Its part outside
+        # the subspace is one more, constant, coefficient.
         mean = subspace.mean / subspace.noise
         inside = subspace.basis.T @ mean
         scales = np.append((subspace.variances / subspace.variances[0]) ** _BALANCE, 1)

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from scipy import linalg
 
 from fusion.tensor.als import best_als, converge, energy, with_spectra
 from fusion.tensor.factors import Contractions, Factors, Fit, gram, normalised, steadied
@@ -85,12 +86,14 @@ class _Sylvester:
     def __call__(self, g: Array, h: Array, f: Array) -> Array:
         # Whitening by the sum works where either term alone is singular.
         scale = self._values.max()
-        root = np.linalg.inv(np.linalg.cholesky(steadied(scale * g + h, f)))
-        shares, axes = np.linalg.eigh(root @ g @ root.T)
-        both = root.T @ axes
+        lower = np.linalg.cholesky(steadied(scale * g + h, f))
+        root = linalg.lapack.dtrtri(lower.T)[0]
+        whitened = linalg.lapack.dsygst(g.T, lower.T)[0].astype(f.dtype)
+        shares, axes = linalg.eigh(whitened, lower=False, driver="evd", check_finite=False)
+        both = root.astype(f.dtype) @ axes
         divisor = (1 + (self._values - scale) * shares).clip(10 * np.finfo(f.dtype).eps)
-        solution = self._vectors @ (self._vectors.T @ f @ both / divisor) @ both.T
-        return np.asarray(solution, f.dtype)
+        vectors, divisor = self._vectors.astype(f.dtype), divisor.astype(f.dtype)
+        return np.asarray(vectors @ (vectors.T @ f @ both / divisor) @ both.T)
 
 
 def _sweeps(
