@@ -116,15 +116,17 @@ class Alignment:
         )
         return np.asarray(rows & columns)
 
-    def blurred(self, image: Array, spatial: SpatialResponse | None = None) -> BlurredImage:
-        """A fine image of the window, behind this or another blur."""
-        return BlurredImage(image, spatial or self.spatial, self.patch.padded_hsi.fine)
+    def blurred(self, image: Array, *responses: SpatialResponse) -> BlurredImage:
+        """A fine image of the window, behind this blur, or behind each of some others."""
+        return BlurredImage(image, responses or [self.spatial], self.patch.padded_hsi.fine)
 
-    def observe(self, image: Array, spatial: SpatialResponse | None = None) -> Array:
-        """A fine image as the HSI's pixels would show it, through this or another response."""
+    def observe(self, image: Array, *responses: SpatialResponse) -> Array:
+        """A fine image as the HSI's pixels would show it, through this response or some others."""
         if self.displaced or self.patch.resampling:
-            return self.read(self.blurred(image, spatial), self.smooth + self.jitter)
-        return Degradation.of(spatial or self.spatial, self.own, self.patch.padded_hsi.fine)(image)
+            return self.read(self.blurred(image, *responses), self.smooth + self.jitter)
+        fine = self.patch.padded_hsi.fine
+        seen = (Degradation.of(one, self.own, fine)(image) for one in responses or [self.spatial])
+        return np.concatenate(list(seen))
 
     def read(self, blurred: BlurredImage, displacement: Array) -> Array:
         """The pixels under some displacement, resampled as the HSI's were, if they were."""

@@ -75,8 +75,10 @@ def find_detectors(misfit: Misfit, hsi: HsiModel, spatial: SpatialResponse) -> t
         run = int(np.searchsorted(edges, edge))
         more, tried = sorted([*edges, edge]), np.insert(steps, run, steps[run - 1], axis=0)
         for _ in range(_STEPS):
-            tried = tried + _update(gram, score, more)
+            tried = tried + (update := _update(gram, score, more))
             gram, score = fit.linearised(more, tried)
+            if np.abs(update).max() < _LEAST_STEP / 4:
+                break
         if np.abs(np.diff(tried, axis=0)[:, :3] / [1, 1, 2]).max(axis=1).min() < _LEAST_STEP:
             break
         edges, steps = more, tried
@@ -88,7 +90,7 @@ def find_detectors(misfit: Misfit, hsi: HsiModel, spatial: SpatialResponse) -> t
     msi = misfit.msi(spatial)[0] * fit.root
 
     def unexplained(detector: Detector) -> float:
-        design = detector.components(hsi) @ fit.basis.T @ fit.bands * fit.root
+        design = detector.components(hsi) @ fit.details * fit.root
         return float(
             np.linalg.slogdet(covariance(msi - fit_linear(design, msi, np.ones(1)) @ design))[1]
         )
@@ -102,18 +104,21 @@ class _Fit:
 
     def __init__(self, misfit: Misfit, hsi: HsiModel, spatial: SpatialResponse) -> None:
         self.misfit, self.spatial, self.basis = misfit, spatial, hsi.subspace.basis[hsi.order]
-        details = misfit.details(lambda a: a.coefficients).astype(np.float64)
-        self.bands = self.basis @ details
+        self.details = details = misfit.details(lambda a: a.coefficients).astype(np.float64)
         self.root = np.sqrt(
             misfit.weights / (1 + (details**2).mean(axis=0) / (details**2).mean() / 4)
         )
 
     def linearised(self, edges: list[int], steps: Array) -> tuple[Array, Array]:
         """The Gram matrix as (3, 3, bands, bands), and the right side as (3, bands)."""
+        sampled = np.array([self._msi(adjusted(self.spatial, step.tolist())) for step in steps])
+        # Only inner products matter, and a few rotated samples have those of all the pixels.
+        stack = np.vstack([self.details, sampled.reshape(-1, len(self.root))]) * self.root
+        details, rest = np.split(np.linalg.qr(stack.T, "r").T, [len(self.details)])
+        sampled = rest.reshape(*sampled.shape[:-1], -1)
         left, slopes, weights_of_runs = [], [], []
-        for (start, stop), step in zip(pairwise(edges), steps, strict=True):
-            msi, *changes = self._msi(adjusted(self.spatial, step.tolist())) * self.root
-            weights = fit_linear(msi, bands := self.bands[start:stop] * self.root, np.ones(1))
+        for (start, stop), (msi, *changes) in zip(pairwise(edges), sampled, strict=True):
+            weights = fit_linear(msi, bands := self.basis[start:stop] @ details, np.ones(1))
             changes = np.concatenate(changes)
             changes -= fit_linear(msi, changes, np.ones(1)) @ msi
             weights_of_runs.append(weights)
@@ -125,10 +130,7 @@ class _Fit:
             residual @ residual.T / len(self.root)
             + noise * (np.eye(len(residual)) - 0.9 * self.basis @ self.basis.T)
         )
-        jacobian32 = jacobian.reshape(-1, len(self.root)).astype(np.float32)
-        products = (
-            (jacobian32 @ jacobian32.T).reshape(3, len(residual), 3, -1).transpose(0, 2, 1, 3)
-        )
+        products = jacobian[:, None] @ jacobian.transpose(0, 2, 1)
         gram, score = products * precision, (jacobian * (precision @ residual)).sum(axis=2)
 
         # The MSI's bands may lie apart too. Their own parameters are marginalised out.

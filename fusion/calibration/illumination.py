@@ -156,19 +156,19 @@ class _Edges:
         shown = (self.msi * steps).sum(axis=1).clip(max=0) ** 2 / (contrasts + 1e-20)
         sizes = (sizes + 0.5 * sizes[::-1]) / (_EDGE**2 * sizes.sum(axis=0).mean() + 1e-30)
         flow = 0.24 / (1 + sizes * (1 + _GUIDANCE * shown) / (1 + _GUIDANCE / 2))
-        field, change = field.copy(), np.zeros_like(field)
-        for _ in range(_DIFFUSIONS):
-            down, across = (
-                np.diff(field, axis=1) * flow[0, :-1],
-                np.diff(field, axis=2) * flow[1, :, :-1],
-            )
-            change *= 0.7  # momentum
-            change[:, :-1] += down
-            change[:, 1:] -= down
-            change[:, :, :-1] += across
-            change[:, :, 1:] -= across
-            field += change
-        return field
+        flow[0, -1] = flow[1, :, -1] = 0  # so the image can be one long line, which is faster
+        lines, flows = flat(field).copy(), flat(flow).astype(np.float32)
+        for line in lines:
+            change = np.zeros_like(line)
+            for _ in range(_DIFFUSIONS):
+                change *= 0.7  # momentum
+                for rate, step in zip(flows, (field.shape[2], 1), strict=True):
+                    moved = line[step:] - line[:-step]
+                    moved *= rate[:-step]
+                    change[:-step] += moved
+                    change[step:] -= moved
+                line += change
+        return lines.reshape(field.shape)
 
 
 def _steps(image: Array) -> Array:

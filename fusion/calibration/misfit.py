@@ -49,7 +49,8 @@ class Misfit:
 
     def msi(self, *responses: SpatialResponse) -> Array:
         """(responses, bands, pixels): the MSI's detail, through each of these."""
-        return self.details(lambda a: np.array([a.observe(a.msi, s) for s in responses]) / a.gain)
+        details = self.details(lambda a: a.observe(a.msi, *responses) / a.gain)
+        return details.reshape(len(responses), -1, details.shape[-1])
 
     def linearised(self, here: Array, nudged: Array, by_band: bool = False) -> tuple[Array, Array]:
         """The whitened residuals of the MSI's detail `here`, and their change to each `nudged`.

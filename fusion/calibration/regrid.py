@@ -56,7 +56,7 @@ def regrid(
     places = flat(np.mgrid[target.own]).T + centre
     source = flat(a.patch.padded_hsi.cut(a.own).image)
 
-    distances, nearest = cKDTree(flat(a.positions).T).query(places)
+    distances, nearest = cKDTree(flat(a.positions).T, balanced_tree=False).query(places)
     image = source[:, nearest]
     details = detail(a.coefficients, usable)[:, usable]
     # A component that is mostly noise stays with its pixel, so that the noise stays white.
@@ -106,7 +106,9 @@ def _kriging(
     """T, from the valid ones of (pixels, 2) positions behind one blur, to places behind another."""
     known = np.flatnonzero(valid)
     count = min(_NEIGHBOURS, len(known))
-    neighbours = known[cKDTree(positions[known]).query(places, list(range(1, count + 1)))[1]]
+    neighbours = known[
+        cKDTree(positions[known], balanced_tree=False).query(places, list(range(1, count + 1)))[1]
+    ]
     down, across = (positions[neighbours] - places[:, None]).astype(np.float32).transpose(2, 0, 1)
     between = (down[:, None] - down[..., None]) ** 2 + (across[:, None] - across[..., None]) ** 2
     system = _covariance(between, fwhm, fwhm) + np.float32(_NUGGET) * np.eye(

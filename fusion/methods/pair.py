@@ -160,19 +160,20 @@ class PairMethod(BaseMethod):
         model = PairModel(observer, learn_solver(sample), levels, Uncertainty.learn(sample))
         logger.debug("The subspace has %d dimensions", calibration.hsi.subspace.dimension)
 
-        if self.adapts_to_land_cover and (clusters := _clusters(patches, calibration)):
-            more = draw_sample(scene, output, calibration.spatial, RADIUS, budgets=len(clusters))
-            more = parallel_map(lambda patch: calibration.correct(patch).patch, more)
-            clusters = _clusters(more, calibration) or clusters
+        def clustered(patches: list[PairPatch], clusters: LandCoverClusters) -> PairModel:
             # The clusters have observers of their own, so the scene's can be the plainest.
-            observer, parts = Observer.learn(
-                list(map(_without_held_out, more)), calibration, 1, Affine, rng
-            )
+            observer, parts = Observer.learn(patches, calibration, 1, Affine, rng)
             solver = ClusteredSolver.learn(clusters, parts, self, scene.msi_spec, learn_solver, rng)
-            rival = replace(model, observer=observer, solver=solver)
-            gain = _held_out_error(model, more) - _held_out_error(rival, more)
+            return replace(model, observer=observer, solver=solver)
+
+        if self.adapts_to_land_cover and (clusters := _clusters(patches, calibration)):
+            rival = clustered(list(map(_without_held_out, patches)), clusters)
+            gain = _held_out_error(model, patches) - _held_out_error(rival, patches)
             logger.debug("%d clusters of land cover gain %.2f dB", len(clusters), gain)
-            model = rival if gain > 0 else model
+            if gain > 0:
+                more = draw_sample(scene, output, calibration.spatial, RADIUS, len(clusters))
+                more = parallel_map(lambda patch: calibration.correct(patch).patch, more)
+                model = clustered(more, _clusters(more, calibration) or clusters)
         return model, [observation.patch for observation in sample]
 
 

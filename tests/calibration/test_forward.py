@@ -23,7 +23,7 @@ def test_at_nominal_centres_it_is_the_degradation(ratio):
     spatial = SpatialResponse.gaussian((0.4, -0.7), ratio, (1, 1.3))
     pixels = spatial.centred_in(WHOLE)
     expected = Degradation.of(spatial, pixels, WHOLE)(IMAGE)
-    assert BlurredImage(IMAGE, spatial, WHOLE)(np.mgrid[pixels]) == pytest.approx(
+    assert BlurredImage(IMAGE, [spatial], WHOLE)(np.mgrid[pixels]) == pytest.approx(
         expected, abs=2e-5
     )
 
@@ -31,13 +31,13 @@ def test_at_nominal_centres_it_is_the_degradation(ratio):
 def test_elsewhere_it_is_scipys_blur_and_spline():
     blurred = ndimage.gaussian_filter(IMAGE, (0, 3 / 2.35482, 3 / 2.35482))
     expected = np.array([ndimage.map_coordinates(band, 3 * POSITIONS + 1) for band in blurred])
-    errors = BlurredImage(IMAGE, NOMINAL, WHOLE)(POSITIONS) - expected
+    errors = BlurredImage(IMAGE, [NOMINAL], WHOLE)(POSITIONS) - expected
     assert (np.abs(errors).max(axis=(1, 2)) < 0.005 * expected.std(axis=(1, 2))).all()
 
 
 @pytest.mark.parametrize("order", [(1, 0), (0, 1), (2, 0), (0, 2), (1, 1)])
 def test_derivatives_are_finite_differences(order):
-    blurred, step = BlurredImage(IMAGE, NOMINAL, WHOLE), 0.02
+    blurred, step = BlurredImage(IMAGE, [NOMINAL], WHOLE), 0.02
     stencils = [{0: 1}, {-1: -0.5, 1: 0.5}, {-1: 1, 0: -2, 1: 1}]
     expected = sum(
         a * b * blurred(POSITIONS + step * np.reshape([i, j], (2, 1, 1))).astype(np.float64)
