@@ -74,9 +74,11 @@ def _bands_of(matrix: Array) -> Iterator[tuple[slice, slice]]:
     if len(matrix) <= 2 * _BLOCK or matrix[0, -1]:
         yield slice(None), slice(None)
         return
-    for start in range(0, len(matrix), _BLOCK):
-        used = np.asarray(matrix[start : start + _BLOCK].any(axis=0))
-        yield slice(start, start + _BLOCK), slice(used.argmax(), len(used) - used[::-1].argmax())
+    starts = range(0, len(matrix), _BLOCK)
+    used = np.logical_or.reduceat(matrix != 0, starts)
+    firsts, stops = used.argmax(axis=1), matrix.shape[1] - used[:, ::-1].argmax(axis=1)
+    for start, first, stop in zip(starts, firsts.tolist(), stops.tolist(), strict=True):
+        yield slice(start, start + _BLOCK), slice(first, stop)
 
 
 def mix(matrix: Array, image: Array) -> Array:

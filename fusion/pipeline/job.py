@@ -21,7 +21,7 @@ import numpy as np
 from fusion.calibration.defects.model import Defects, Findings
 from fusion.errors import FusionError
 from fusion.metrics import Comparison
-from fusion.numerics.threads import one_thread_per_task, parallel_map
+from fusion.numerics.threads import granted_cores, one_thread_per_task, parallel_map
 from fusion.pipeline.checkpoints import load, save
 from fusion.pipeline.files import (
     FUSED,
@@ -108,11 +108,11 @@ class Fusion:
         """Do whatever is left of the job, and write its results to a folder."""
         progress(0, "learning from the scene")
         self.learn()
-        with one_thread_per_task(), ThreadPoolExecutor(1) as pool:
-            # Wald's test needs no tile, so it takes up the cores' idle moments.
-            reduced = pool.submit(self._reduced)
-            self.solve(range(len(self.tiles)), progress)
-            return self.write(folder, progress, keep_variance, reduced.result)
+        with one_thread_per_task(), ThreadPoolExecutor(granted_cores()) as pool:
+            solving = pool.map(*self._tile_work(range(len(self.tiles)), progress))
+            reduced = pool.submit(self._reduced)  # on the first core that runs out of tiles
+            list(solving)
+            return self._write(folder, progress, keep_variance, reduced.result)
 
     def learn(self) -> None:
         """Learn the model, unless the workspace has it."""
@@ -133,6 +133,13 @@ class Fusion:
 
     def solve(self, tiles: Iterable[int], progress: Progress = _silent) -> None:
         """Solve those of these tiles that the workspace lacks, on every core."""
+        with one_thread_per_task():
+            parallel_map(*self._tile_work(tiles, progress))
+
+    def _tile_work(
+        self, tiles: Iterable[int], progress: Progress
+    ) -> tuple[Callable[[int], None], list[int]]:
+        """What solves and saves one tile, and the tiles that need it."""
         wanted, model = list(tiles), self._learned.model
         waiting = [index for index in wanted if not (self.workspace / tile_file(index)).exists()]
         # Batches come in order, so the tiles before this one count as done.
@@ -151,15 +158,14 @@ class Fusion:
             share = next(done) / len(self.tiles)
             progress(_LEARNED + (_SOLVED - _LEARNED) * share, "solving tiles")
 
-        with one_thread_per_task():
-            parallel_map(solve_one, waiting)
+        return solve_one, waiting
 
-    def write(
+    def _write(
         self,
         folder: Path,
-        progress: Progress = _silent,
-        keep_variance: bool = False,
-        reduced: Callable[[], Comparison | str] | None = None,
+        progress: Progress,
+        keep_variance: bool,
+        reduced: Callable[[], Comparison | str],
     ) -> Report:
         """Blend the solved tiles into the result files, and into VARIANCE if that is to be kept."""
         start = time.perf_counter()
@@ -184,7 +190,7 @@ class Fusion:
         origin = origin_tags(self.spec.method.name, self.layout.hsi_image.acquired)
         folder.mkdir(parents=True, exist_ok=True)
         with one_thread_per_task(), ThreadPoolExecutor(2) as pool:
-            metrics = pool.submit(summary.metrics, reduced or self._reduced)
+            metrics = pool.submit(summary.metrics, reduced)
             preview = pool.submit(write_panels, folder / PREVIEW, mosaic, grid, colours, paired)
             write_fused(folder / FUSED, mosaic, grid, bands, self.spec.output, written, origin)
             write_residual(folder / RESIDUAL, mosaic, grid)

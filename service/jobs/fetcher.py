@@ -76,7 +76,7 @@ class Fetcher:
                 used += self._store(job_id, name, url, used)
         tiles = plan_files(backend, spec, stored_inputs()).tiles
         logger.info("Sources fetched", extra={"bytes": used, "tiles": tiles})
-        return tiles, tiles_per_task(backend, tiles)
+        return tiles, tiles_per_task(backend, tiles, spec)
 
     def _store(self, job_id: str, name: str, url: str, used: int) -> int:
         storage, watch = self._backend.storage, self._watcher(job_id)

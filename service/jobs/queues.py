@@ -9,6 +9,8 @@ import math
 
 from dbos import DBOS, EnqueueOptions
 
+from fusion.methods.base import BaseMethod
+from fusion.spec import Spec
 from service.storage.backend import Backend
 from service.storage.tables import Job
 
@@ -37,7 +39,7 @@ def register_queues(dbos: DBOS, slots: int) -> None:
         TASK_QUEUE,
         worker_concurrency=slots,
         partition_worker_concurrency=slots,
-        polling_interval_sec=0.015,
+        polling_interval_sec=0.025,
     )
     register(
         LARGE_JOB_QUEUE, worker_concurrency=slots + _SPARE_LARGE_JOBS, polling_interval_sec=0.1
@@ -49,7 +51,7 @@ def enqueue(backend: Backend, job: Job) -> None:
 
     A job without tiles has yet to fetch its inputs.
     """
-    share = tiles_per_task(backend, job.tiles)
+    share = tiles_per_task(backend, job.tiles, Spec.model_validate_json(job.spec))
     options = EnqueueOptions(
         workflow_name=LARGE_JOB_WORKFLOW,
         queue_name=LARGE_JOB_QUEUE,
@@ -69,7 +71,8 @@ def enqueue(backend: Backend, job: Job) -> None:
             backend.queues.enqueue_in_transaction(session, options, *arguments)
 
 
-def tiles_per_task(backend: Backend, tiles: int) -> int:
+def tiles_per_task(backend: Backend, tiles: int, spec: Spec) -> int:
     """Choose how many tiles a task takes: few enough that every worker gets a share."""
     workers = max(backend.records.count_live_workers(), 1) if tiles > _FEW_TILES else 1
-    return min(backend.settings.tiles_per_task, math.ceil(tiles / workers))
+    small_per_usual = (BaseMethod.tile_side // spec.method.tile_side) ** 2
+    return min(backend.settings.tiles_per_task * max(small_per_usual, 1), math.ceil(tiles / workers))
