@@ -15,7 +15,6 @@ from fusion.calibration.sensors import Sensors
 from fusion.errors import FusionError
 from fusion.numerics.operators import flat
 from fusion.numerics.sampling import SpatialResponse
-from fusion.numerics.threads import parallel_map
 from fusion.scene.patches import PairPatch
 from fusion.scene.scene import Scene
 from fusion.sensors.response import response_matrix
@@ -90,14 +89,15 @@ def calibrate(
         (sensors, spatial) if spatial else fit_sensors(patches, sensors, scene.hsi_spec)
     )
     patches = [patch for patch in patches if not patch.through(sensors.spatial).hsi.own.is_empty]
-    placed = parallel_map(lambda patch: correct_hsi(patch, sensors), patches)
+    # The patches are so small that threads would only wait for each other.
+    placed = [correct_hsi(patch, sensors) for patch in patches]
     if found and not spatial:
         _require_same_ground(
             [p.through(found) for p in patches], [one.patch for one in placed], hsi
         )
     patches = [one.patch for one in placed]
     delivered = fit_response(patches, hsi, response, indexes, MsiSpec(), uneven=True)
-    patches = parallel_map(lambda one: correct_msi(one, hsi, delivered).patch, placed)
+    patches = [correct_msi(one, hsi, delivered).patch for one in placed]
     displaced = any(one.sizes.displacement for one in placed)
     if sensors.striped or sensors.detectors[1:] or displaced:
         # What was corrected took up directions of the subspace.

@@ -7,7 +7,6 @@ low gain. So each part is fitted with all the others in place, until none has mo
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
@@ -21,7 +20,6 @@ from fusion.calibration.sensors import Sensors
 from fusion.calibration.stripes import striped_axis
 from fusion.numerics.gaps import fill_gaps
 from fusion.numerics.sampling import SpatialResponse
-from fusion.numerics.threads import parallel_map
 from fusion.scene.patches import PairPatch
 from fusion.sensors.spec import HsiSpec
 from fusion.types import Array
@@ -56,13 +54,15 @@ def fit_sensors(
     sensors = replace(sensors, striped=striped_axis(alignments[:2], hsi))
 
     for turn in range(_TURNS):
-        alignments = parallel_map(partial(_align, sensors), zip(patches, alignments, strict=True))
+        alignments = list(map(sensors.align, patches, alignments))
         if not (misfit := Misfit.of(alignments)):
             break
         displaced = any(alignment.displaced for alignment in alignments)
         uneven = any(alignment.gain.std() > _EVEN for alignment in alignments)
         if turn or poor or displaced or uneven or sensors.striped:
-            found = fit_spatial(misfit, found, stated)
+            # The blur's shape is slow to fit, and moves little between the first turn and the last.
+            shaped = turn in (0, _TURNS - 1) or not displaced or bool(found.rows.departure)
+            found = fit_spatial(misfit, found, stated, shaped)
             sensors = replace(sensors, spatial=found)
         sensors = _refitted(
             sensors, misfit, dict(zip(map(id, alignments), patches, strict=True)), turn
@@ -86,10 +86,6 @@ def fit_sensors(
     blur = start.spatial if spec.psf and spec.psf.kernel else found
     origin = (start.spatial if spec.shift_msi_pixels else found).origin
     return replace(sensors, spatial=blur.at(origin)), found
-
-
-def _align(sensors: Sensors, pair: tuple[PairPatch, Alignment]) -> Alignment:
-    return sensors.align(*pair)
 
 
 def _enough(

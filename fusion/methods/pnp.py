@@ -42,7 +42,7 @@ from fusion.types import Array
 
 PriorName = Literal["spatial", "spectral", "dictionary"]
 
-_STRENGTH = 0.5
+_STRENGTH = 1.0
 """The denoisers' noise variance, 1 / rho, relative to the variance within a patch of U."""
 _REFINED = 3
 """With the guide, the priors on patches act on so many components of U. More gain nothing."""
@@ -61,7 +61,7 @@ class Pnp(PairMethod):
     components: Components = 16
     """The size of each prior's Gaussian mixture. With `auto`, model selection sizes every
     mixture."""
-    iterations: int = Field(default=3, ge=1, le=200)
+    iterations: int = Field(default=2, ge=1, le=200)
 
     @property
     def msi_components(self) -> Count:

@@ -1,18 +1,19 @@
 """The sums behind every figure. The tallies of a scene's tiles add up to that of the scene."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from fusion.metrics.similarity import MARGIN, similarity_sums
+from fusion.numerics.operators import flat
 from fusion.numerics.windows import Window
 from fusion.types import Array, Mask
 
-_CHUNK = 2**16
+_CHUNK = 2**17
 """Values handled at once, so that the temporaries stay in the cache."""
-_LARGE = 96 * 96
-_STRIPS, _SHARE = 3, 8
-"""A sparse tally of a large core has its windows on so many strips, which cover an eighth."""
+_SHARE = 10
+"""A sparse tally has its windows on a strip that covers one row in so many."""
 
 
 @dataclass(frozen=True)
@@ -40,8 +41,8 @@ class Tally:
         """Tally the pixels in `core`, leaving out each value that is NaN in either image.
 
         SSIM and UIQI windows also use up to MARGIN pixels around the core. `value_range` scales
-        SSIM's constants: each band's span, by default that of this truth. If `sparse`, a large
-        core has only an eighth of its windows scored, and they count eight times.
+        SSIM's constants: each band's span, by default that of this truth. If `sparse`, only
+        the tenth of the windows that lie across the middle are scored, and they count ten times.
         """
         if truth.shape != estimate.shape:
             raise ValueError(f"the truth is {truth.shape} and the estimate is {estimate.shape}")
@@ -50,41 +51,42 @@ class Tally:
         moments, similarity, peak = np.zeros((6, bands)), np.zeros((4, bands)), np.zeros(bands)
         spectral = np.zeros((3, truth[0][core].size))
         levels, spans = np.zeros((2, bands), np.float32)
-        step = max(1, _CHUNK // max(1, rows * columns))
+        step = max(1, _CHUNK // max(1, spectral.shape[1]))
         for start in range(0, bands, step):
             part = slice(start, start + step)
-            x, d, missing = _errors(truth[part], estimate[part])
-            if gaps := bool(missing.any()):
-                x = np.where(missing, np.nan, x)
-            inner = _flat(x, core)
-            peak[part] = np.fmax.reduce(inner, axis=1, initial=-np.inf)
-            low = np.fmin.reduce(inner, axis=1, initial=np.inf)
+            x, d, missing = _errors(truth[part, *core], estimate[part, *core])
+            x, d, count = flat(x), flat(d), np.full(len(x), x[0].size)
+            if missing is not None:
+                x[missing := flat(missing)] = np.nan
+                count -= missing.sum(axis=1)
+            peak[part] = np.fmax.reduce(x, axis=1, initial=-np.inf)
+            low = np.fmin.reduce(x, axis=1, initial=np.inf)
             span = peak[part] - low if value_range is None else value_range[part]
-            if gaps:
+            if missing is not None:
                 x[missing] = d[missing] = 0
-            spectral += _products(_flat(x, core), _flat(d, core), "bp,bp->p")
+            for total, (a, b) in zip(spectral, ((x, x), (d, d), (x, d)), strict=True):
+                total += np.einsum("bp,bp->p", a, b)
 
             # Squares are summed about the mean, or float32 would lose a small variance.
-            count = (~_flat(missing, core)).sum(axis=1, dtype=np.int32)
-            level = (_flat(x, core).sum(axis=1) / np.maximum(count, 1)).astype(np.float32)
-            x = x - level[:, None, None]
-            if gaps:
+            level = (_sums(x) / np.maximum(count, 1)).astype(np.float32)
+            x -= level[:, None]
+            if missing is not None:
                 x[missing] = 0
-            moments[:, part] = _moments(_flat(x, core), _flat(d, core), count, level)
+            moments[:, part] = _moments(x, d, count, level)
             levels[part], spans[part] = level, np.where(np.isfinite(span), span, 0)
 
-        strips = _strips(core, rows) if sparse else [(slice(0, rows), core)]
-        for strip, centres in strips:
-            step = max(1, _CHUNK // max(1, truth[0, strip].size))
-            for part in (slice(start, start + step) for start in range(0, bands, step)):
-                x, d, missing = _errors(truth[part, strip], estimate[part, strip])
-                x, holes = x - levels[part, None, None], missing if missing.any() else None
-                if holes is not None:
-                    x[holes] = d[holes] = 0
-                similarity[:, part] += similarity_sums(
-                    x, d, levels[part], holes, centres, spans[part]
-                )
-        similarity *= core.shape[0] / max(sum(centres.shape[0] for _, centres in strips), 1)
+        centres = core.middle_rows(-(-core.shape[0] // _SHARE)) if sparse else core
+        near = centres.grow((MARGIN, MARGIN)).intersect(Window.whole((rows, columns)))
+        step = max(1, _CHUNK // 2 // max(1, math.prod(near.shape)))
+        for part in (slice(start, start + step) for start in range(0, bands, step)):
+            x, d, holes = _errors(truth[part, *near], estimate[part, *near])
+            x -= levels[part, None, None]
+            if holes is not None:
+                x[holes] = d[holes] = 0
+            similarity[:, part] = similarity_sums(
+                x, d, levels[part], holes, centres.relative_to(near), spans[part]
+            )
+        similarity *= core.shape[0] / max(centres.shape[0], 1)
         return cls(moments, similarity, peak, _angles(*spectral))
 
     def on_bands(self, places: Mask) -> "Tally":
@@ -104,41 +106,23 @@ class Tally:
         )
 
 
-def _errors(truth: Array, estimate: Array) -> tuple[Array, Array, Mask]:
-    """x, d, and where either image has no data."""
-    x = np.ascontiguousarray(truth, np.float32)
+def _errors(truth: Array, estimate: Array) -> tuple[Array, Array, Mask | None]:
+    """Copies of x and d, and where either image has no data, if anywhere."""
+    x = np.array(truth, np.float32, order="C")
     d = np.subtract(estimate, x, dtype=np.float32, order="C")
-    return x, d, ~np.isfinite(d)
+    whole = np.isfinite([d.min(initial=0), d.max(initial=0)]).all()
+    return x, d, None if whole else ~np.isfinite(d)
 
 
-def _strips(core: Window, rows: int) -> list[tuple[slice, Window]]:
-    """The rows of each strip with its margin, and where the windows' centres lie in those."""
-    (height, width), (span, columns) = core.shape, core
-    thickness = round(height / (_STRIPS * _SHARE))
-    if height * width <= _LARGE or not thickness:
-        return [(slice(0, rows), core)]
-    strips = []
-    for index in range(_STRIPS):
-        top = span.start + int((index + 0.5) * height / _STRIPS - thickness / 2)
-        start = max(top - MARGIN, 0)
-        centres = Window(slice(top - start, top - start + thickness), columns)
-        strips.append((slice(start, top + thickness + MARGIN), centres))
-    return strips
-
-
-def _flat(image: Array, core: Window) -> Array:
-    return image[:, *core].reshape(len(image), -1)
-
-
-def _products(x: Array, d: Array, subscripts: str) -> Array:
-    return np.array([np.einsum(subscripts, a, b) for a, b in ((x, x), (d, d), (x, d))], np.float64)
+def _sums(lines: Array) -> Array:
+    return np.asarray(np.einsum("bp->b", lines), np.float64)
 
 
 def _moments(x: Array, d: Array, count: Array, level: Array) -> Array:
     """The moments of x + level."""
     level = level.astype(np.float64)
-    sum_x, sum_d = x.sum(axis=1).astype(np.float64), d.sum(axis=1).astype(np.float64)
-    xx, dd, xd = _products(x, d, "bp,bp->b")
+    sum_x, sum_d = _sums(x), _sums(d)
+    xx, dd, xd = np.array([np.vecdot(x, x), np.vecdot(d, d), np.vecdot(x, d)], np.float64)
     xx += level * (2 * sum_x + count * level)
     return np.array([count, sum_x + count * level, xx, sum_d, dd, xd + level * sum_d])
 

@@ -4,11 +4,15 @@ import numpy as np
 
 from fusion.types import Array
 
+_CACHED = 2**18
+"""Values handled at once, so that they stay in the cache."""
+
 
 def covariance(samples: Array) -> Array:
     """The covariance of the variables, in double precision."""
-    centred = samples - samples.mean(axis=1, keepdims=True, dtype=np.float64)
-    return np.asarray(centred @ centred.T / samples.shape[1])
+    mean = samples.mean(axis=1, keepdims=True, dtype=np.float64)
+    parts = (part - mean for part in np.array_split(samples, 1 + samples.size // _CACHED, axis=1))
+    return np.asarray(sum(part @ part.T for part in parts) / samples.shape[1])
 
 
 def principal_axes(symmetric: Array) -> tuple[Array, Array]:

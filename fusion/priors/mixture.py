@@ -12,7 +12,6 @@ import numpy as np
 from scipy import special
 
 from fusion.numerics.statistics import k_means, principal_axes
-from fusion.numerics.threads import parallel_map
 from fusion.types import Array
 
 Count = int | Literal["auto"]
@@ -22,8 +21,6 @@ _LADDER = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64)
 """The numbers of components that "auto" tries, in this order."""
 _ROUNDS = 6
 """The number of EM iterations."""
-_PARTS = 8
-"""The E step's number of parts. It is fixed, so that rounding does not depend on the cores."""
 _CHUNK = 2**17
 """Values handled at once, so that they stay in the cache."""
 _NEGLIGIBLE = 0.02
@@ -112,9 +109,8 @@ def fit_mixture(
     # Half-whitened, the first clusters differ in more than brightness.
     leading = samples[:telling]
     _, members = k_means(leading / np.sqrt(leading.std(axis=1, keepdims=True) + 1), components, rng)
-    parts = np.array_split(leading, _PARTS, axis=1)
     for _ in range(_ROUNDS):
-        members = np.hstack(parallel_map(_maximise(leading, members).posterior, parts))
+        members = _maximise(leading, members).posterior(leading)
     return _maximise(samples, members)
 
 
@@ -146,7 +142,7 @@ def _maximise(samples: Array, memberships: Array) -> Mixture:
         centred *= np.sqrt(weights / weights.sum())[:, None]
         return weights.sum(dtype=np.float64), mean, *principal_axes(centred.T @ centred)
 
-    fits = parallel_map(fit_one, memberships[totals >= min(5, totals.max())])
+    fits = map(fit_one, memberships[totals >= min(5, totals.max())])
     sizes, means, eigenvalues, axes = map(np.array, zip(*fits, strict=True))
     variances = _without_noise(eigenvalues, len(samples) / sizes[:, None])
     return Mixture(sizes / math.fsum(sizes), means, axes, variances)

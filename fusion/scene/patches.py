@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from fusion.numerics.gaps import complete_pixels, fill_gaps, fill_nearest
+from fusion.numerics.gaps import complete_pixels, fill_gaps, fill_nearest, has_gaps
 from fusion.numerics.kriging import Kriging
 from fusion.numerics.operators import Degradation, separable
 from fusion.numerics.sampling import Sampling, SpatialResponse
@@ -76,8 +76,7 @@ class SensorPatch:
         image = self.image[bands]
         if not image.size:
             return np.full((len(image), *self.fine.shape), np.nan, np.float32)
-        present = ~np.isnan(image)
-        covered = self.nearest(np.ones(image.shape[1:], bool) if present.all() else present)
+        covered = self.nearest(~np.isnan(image if has_gaps(image) else image[0]))
         upsampled = self.cubic(fill_gaps(image))
         return upsampled if covered.all() else np.where(covered, upsampled, np.nan)
 

@@ -96,9 +96,7 @@ def _scored(core: Window, scene: Scene) -> Window:
     """In a large scene, a strip across the middle of each tile stands for it."""
     if math.prod(scene.shape) <= _LARGE * scene.hsi.pixel_size**2:
         return core
-    height = core.shape[0]
-    spare = height - max(height // _SHARE, scene.in_fine_pixels(1)[0])
-    return core.grow((-(max(spare, 0) // 2), 0))
+    return core.middle_rows(max(core.shape[0] // _SHARE, scene.in_fine_pixels(1)[0]))
 
 
 def _lifts(cube: LowRankCube, floor: LowRankCube) -> Iterator[tuple[Array, Array]]:

@@ -1,5 +1,6 @@
 """The result against a reference, over every pixel that both have."""
 
+import math
 import operator
 from functools import reduce
 
@@ -14,7 +15,9 @@ from fusion.scene.scene import Scene, read_padded
 from fusion.scene.units import divided
 from fusion.types import Array, Mask
 
-_SIDE = 192
+_SIDE = 128
+_LARGE = 800 * 800
+"""With more pixels, SSIM and UIQI come from a tenth of the windows, evenly spread."""
 
 
 def against_reference(mosaic: Mosaic, scene: Scene, reference: Layer, live: Mask) -> Comparison:
@@ -22,20 +25,24 @@ def against_reference(mosaic: Mosaic, scene: Scene, reference: Layer, live: Mask
     reference, unit = divided(reference, scene.hsi_unit), np.float32(scene.hsi_unit)
     shape, corner = mosaic.output.shape, mosaic.output.corner
     bands, cores = np.flatnonzero(live), list(Window.whole(shape).blocks(_SIDE))
+    sparse = math.prod(shape) > _LARGE
 
     def truth(window: Window) -> Array:
         top, left = (a - int(b) for a, b in zip(corner, reference.origin, strict=True))
-        return read_padded(reference, window.move((top, left)))[bands]
+        image = read_padded(reference, window.move((top, left)))
+        return image if live.all() else image[bands]
 
     def extremes(core: Window) -> list[Array]:
         image = truth(core)
         return [extreme.reduce(image, axis=(1, 2)) for extreme in (np.fmin, np.fmax)]
 
     def tallies(core: Window) -> list[Tally]:
-        window = core.grow((MARGIN, MARGIN)).intersect(Window.whole(shape))
+        # A sample of the windows needs no margin, which would reach into more of the file's blocks.
+        window = core.grow((0, 0) if sparse else (MARGIN, MARGIN)).intersect(Window.whole(shape))
         cubic = scene.hsi_patch(window.move(corner), scene.nominal_response).upsampled(bands)
-        images, true = (mosaic.fused(bands, window) / unit, cubic), truth(window)
-        return [Tally.of(true, image, core.relative_to(window), spans) for image in images]
+        fused, true, inside = mosaic.fused(bands, window), truth(window), core.relative_to(window)
+        images = (fused if unit == 1 else fused / unit, cubic)
+        return [Tally.of(true, x, inside, spans, sparse) for x in images]
 
     lows, highs = zip(*parallel_map(extremes, cores), strict=True)
     spans = np.fmax.reduce(highs) - np.fmin.reduce(lows)
