@@ -114,7 +114,7 @@ class _Fit:
         sampled = np.array([self._msi(adjusted(self.spatial, step.tolist())) for step in steps])
         # Only inner products matter, and a few rotated samples have those of all the pixels.
         stack = np.vstack([self.details, sampled.reshape(-1, len(self.root))]) * self.root
-        details, rest = np.split(np.linalg.qr(stack.T, "r").T, [len(self.details)])
+        details, rest = np.split(np.transpose(np.linalg.qr(stack.T, "r")), [len(self.details)])
         sampled = rest.reshape(*sampled.shape[:-1], -1)
         left, slopes, weights_of_runs = [], [], []
         for (start, stop), (msi, *changes) in zip(pairwise(edges), sampled, strict=True):

@@ -29,6 +29,8 @@ _SLACK = 1.25
 """Noise varies with brightness, so its variance may be this much above the calibrated one."""
 _RUN = 12
 """The bands of one absorption, about."""
+_DIPS, _DIP_BY_CHANCE = (2, 4), 3e-7
+"""The deviations of the dips that are looked for, in bands, and how often noise may match one."""
 _PASSES = 3
 _DAMPING, _EXACT = 0.3, 1e-3
 """The share of the finest wave that spreading leaves unexplained, by default and if exact."""
@@ -88,7 +90,7 @@ def significant(residual: Residual, levels: Array, hsi: HsiModel) -> LowRankCube
         # A material may also lie between the directions.
         marks = (energy > alone) | (energy.sum(axis=0) > together)
         some = np.flatnonzero(marks.any(axis=(1, 2)))
-        marks, left = _widened(marks[some], scale), amounts[some] - kept[some]
+        marks, left = _widened(marks[some], scale + 1), amounts[some] - kept[some]
         left -= smooth[some] * marks
         for _ in range(_PASSES - 1 if scale else 0):  # each gives back what the last flattened
             left -= blur(left, scale) * marks
@@ -139,25 +141,18 @@ def _widened(marks: Mask, reach: int) -> Mask:
 
 
 def _directions(image: Array, levels: Array, order: Array) -> Array:
-    """Orthonormal spectra, as (bands, count), that span every blob above the noise.
-
-    A blob is judged on all the bands, and on short runs of them, where an absorption stands out.
-    """
-    ranks = np.argsort(order)
-    starts = np.arange(0, max(len(order) - _RUN // 2, 1), _RUN // 2)[:, None]
-    runs = np.vstack([np.ones(len(order)), (ranks >= starts) & (ranks < starts + _RUN)])
-    limits = _SLACK * special.chdtri(runs.sum(axis=1, keepdims=True), _NEW_SPECTRUM)
-    tests, found = (runs / limits).astype(np.float32), np.zeros((len(image), 0), np.float32)
+    """Orthonormal spectra, as (bands, count), that span every blob above the noise."""
+    tests, found = _Tests.of(order), np.zeros((len(image), 0), np.float32)
     for scale, level in zip(SCALES[::-1], levels[::-1], strict=True):
         blobs = flat(_pooled(image, scale))
-        blobs = blobs.compress((tests @ blobs**2).max(axis=0) > level, axis=1) / np.float32(
-            np.sqrt(level)
-        )
+        # Any blob that a dip would match stands at least this high in a run.
+        likely = (tests.runs @ blobs**2).max(axis=0) > 0.45 * level
+        blobs = blobs.compress(likely, axis=1) / np.float32(np.sqrt(level))
         blobs -= found @ (found.T @ blobs)
-        while (scores := tests @ blobs**2).max(initial=0) > 1 and found.shape[1] < len(image):
-            run, best = np.unravel_index(scores.argmax(), scores.shape)
+        while (scores := tests(blobs)).max(initial=0) > 1 and found.shape[1] < len(image):
+            test, best = np.unravel_index(scores.argmax(), scores.shape)
             # A strong blob is taken whole. Others of its material average its noise away.
-            seen = blobs * (tests[0 if scores[0, best] > 1.5 else run] > 0)[:, None]
+            seen = blobs * tests.bands[0 if scores[0, best] > 1.5 else test][:, None]
             likeness = seen.T @ seen[:, best]
             spectrum = seen @ (likeness * (np.abs(likeness) > 0.2 * likeness[best]))
             spectrum -= found @ (found.T @ spectrum)
@@ -166,6 +161,34 @@ def _directions(image: Array, levels: Array, order: Array) -> Array:
             blobs -= np.outer(spectrum, spectrum @ blobs)
             found = np.column_stack([found, spectrum])
     return found
+
+
+class _Tests(NamedTuple):
+    """How a blob's spectrum is judged. Each array is (tests, bands), and a score above one passes.
+
+    Its energy counts over all the bands and over short runs of them. A fainter absorption shows in
+    its match with a Gaussian dip.
+    """
+
+    runs: Array
+    dips: Array
+    bands: Mask
+    """The bands that each run, and then each dip, looks at."""
+
+    @classmethod
+    def of(cls, order: Array) -> "_Tests":
+        ranks = np.argsort(order)
+        starts = np.arange(0, max(len(order) - _RUN // 2, 1), _RUN // 2)[:, None]
+        runs = np.vstack([np.ones(len(order)), (ranks >= starts) & (ranks < starts + _RUN)])
+        runs /= _SLACK * special.chdtri(runs.sum(axis=1, keepdims=True), _NEW_SPECTRUM)
+        apart = np.vstack([(ranks - np.arange(0, len(order), w)[:, None]) / w for w in _DIPS])
+        dips = np.exp(-(apart**2) / 2) * (np.abs(apart) <= 2)
+        dips /= np.linalg.norm(dips, axis=1, keepdims=True)
+        dips /= np.sqrt(_SLACK * special.chdtri(1, _DIP_BY_CHANCE))
+        return cls(runs.astype(np.float32), dips.astype(np.float32), np.vstack([runs, dips]) > 0)
+
+    def __call__(self, blobs: Array) -> Array:
+        return np.vstack([self.runs @ blobs**2, (self.dips @ blobs) ** 2])
 
 
 def _pooled(image: Array, scale: int) -> Array:

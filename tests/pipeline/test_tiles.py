@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 import rasterio
@@ -101,13 +103,17 @@ def test_tiles_with_spectra_of_their_own_do_not_pile_up(tmp_path):
                 0,
                 Sizes(),
                 Fit(),
-                Extremes((0, 1), (0, 1)),
+                Extremes((0, 1), (0, 1), np.ones(3)),
             ),
         )
         images.append(np.tensordot(spectra, planes, 1))
-    cube = Mosaic(files, Window.whole((4, 240))).cube("fused", np.arange(3), Window.whole((4, 240)))
-    assert len(cube.coefficients) < 60
-    assert np.allclose(cube.image(), np.concatenate(images, axis=2), atol=1e-5, equal_nan=True)
+    mosaic = Mosaic(files, Window.whole((4, 240)))
+    tracemalloc.start()
+    image = mosaic.image("fused", np.arange(3), Window.whole((400, 240)))[:, :4]
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 100 * 4 * 400 * 240  # the tiles have 301 terms
+    assert np.allclose(image, np.concatenate(images, axis=2), atol=1e-5, equal_nan=True)
 
 
 def test_overviews_are_means_and_metrics_cover_every_tile(large, large_result):

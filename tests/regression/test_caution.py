@@ -27,7 +27,7 @@ def shaded_scene():
 
 
 def fused(sharp, truth, mismatch):
-    data = observe(sharp, SUBSPACE.whiten(truth))
+    data = observe(sharp, SUBSPACE.project(truth)[0])
     affine = Affine.learn([data], np.random.default_rng(0))
     cube = SUBSPACE.cube(affine.field.correct(affine(data), data))
     baseline = Baseline.learn([data], SUBSPACE, mismatch)

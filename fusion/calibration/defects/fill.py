@@ -55,7 +55,7 @@ def level_fill(image: Array, levels: Levels) -> Mask:
         spectra = image[:, marks]
         level = ~(np.abs(spectra - spectra[0]) > 0).any(axis=0)
         if not level.any():
-            return np.zeros_like(marks)
+            return np.zeros(marks.shape, bool)
         scaled = levels.scaled(spectra[..., None])[..., 0]
         others = np.fmin.reduce(image, axis=(1, 2), where=~marks, initial=np.inf)
         below = (spectra < others[:, None] - 0.02 * levels.span[:, 0]) & (scaled < 0)

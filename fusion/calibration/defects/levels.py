@@ -33,7 +33,7 @@ class Levels:
     def scaled(self, image: Array) -> Array:
         """An image in ranges from the median."""
         centred = image - self.median
-        return np.divide(centred, self.span, out=centred)
+        return np.asarray(np.divide(centred, self.span, out=centred))
 
     def flagged(self, image: Array) -> Mask:
         """The known flags, and those that only this image shows."""
