@@ -71,7 +71,9 @@ class BandOptics:
         # costs decibels, so the wider the blur, the more it must explain.
         if self.shifts.any() or not moved:
             wider, sharp = fit(_PRIOR_VARIANCES, _PRIOR_VARIANCES)
-            if self.blurs.any() or improves(apart / (1 + np.ptp(wider[2::3])), sharp, count, 1):
+            if self.blurs.any() or improves(
+                apart / (1 + 0.75 * np.ptp(wider[2::3])), sharp, count, 1
+            ):
                 steps = wider
         steps, (rows, columns) = steps.reshape(count, 3), spatial
         shifts = self.shifts + steps[:, :2] * spatial.ratio

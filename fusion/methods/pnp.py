@@ -25,7 +25,7 @@ from fusion.methods.msi_residual import MsiResidual
 from fusion.methods.pair import PairMethod
 from fusion.methods.solution import Convergence, Solution
 from fusion.numerics.admm import DataTerms, Denoiser, admm
-from fusion.numerics.kriging import LENGTH, exponential_kernel
+from fusion.numerics.kriging import residual_kernel
 from fusion.numerics.operators import add_mixed, mix
 from fusion.priors.bounds import LowerBounds
 from fusion.priors.dictionary import DictionaryPrior
@@ -196,5 +196,5 @@ def _unexplained(observation: Observation, start: Guide | LinearSolver) -> Array
 
 def _patch_variance(ratio: tuple[float, float]) -> float:
     """Of U about a patch's mean, under the kriging kernel that S was fitted with."""
-    rows, columns = (exponential_kernel(SIDE, LENGTH * pixel).mean() for pixel in ratio)
-    return float(1 - rows * columns)
+    rows, columns = (residual_kernel(SIDE, pixel) for pixel in ratio)
+    return float(rows[0, 0] * columns[0, 0] - rows.mean() * columns.mean())

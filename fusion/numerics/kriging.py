@@ -1,7 +1,7 @@
 """Spreading a coarse residual over the fine grid.
 
-The residual r of each component is a Gaussian field with covariance tau * K, where K is separable
-and exponential. The sensor sees y = D r + noise of unit variance, so
+The residual r of each component is a Gaussian field with covariance tau * K, where K is separable,
+and along each axis a sum of two exponentials. The sensor sees y = D r + noise of unit variance, so
 
     E[r | y] = K D' (D K D' + I / tau)^-1 y.
 
@@ -15,8 +15,9 @@ import numpy as np
 from fusion.numerics.operators import Degradation, separable
 from fusion.types import Array, Mask
 
-LENGTH = 1.5
-"""The distance over which the residual's correlation falls to 1 / e, in coarse pixels."""
+_NEAR, _FAR, _FAR_SHARE = 1.5, 12.0, 0.2
+"""The distances over which the residual's two parts fall to 1 / e, in coarse pixels, and the far
+one's variance over the near one's. Without the far part, a faint, wide patch would be shrunk."""
 _MOST_ITERATIONS = 30
 """The most steps of conjugate gradients, which only an image with holes needs."""
 _TOLERANCE = 1e-3
@@ -28,6 +29,12 @@ def exponential_kernel(size: int, length: float) -> Array:
     steps = np.arange(size, dtype=np.float32)
     # The floor keeps subnormal numbers, which are slow, out of the products.
     return np.asarray(np.exp(-(np.abs(steps[:, None] - steps) / length).clip(max=30)))
+
+
+def residual_kernel(size: int, ratio: float) -> Array:
+    """Return K along an axis on which a coarse pixel is `ratio` fine ones wide."""
+    near, far = (exponential_kernel(size, length * ratio) for length in (_NEAR, _FAR))
+    return near + _FAR_SHARE * far
 
 
 class Kriging:
@@ -90,7 +97,7 @@ def _diagonalised(
 ) -> tuple[Array, Array, Array]:
     """For one axis's P: the eigenvalues and vectors of P K P', and K P'. Most tiles share them."""
     operator = np.frombuffer(data, dtype).reshape(shape)
-    spread = exponential_kernel(shape[1], LENGTH * pixel) @ operator.T
+    spread = residual_kernel(shape[1], pixel) @ operator.T
     values, vectors = np.linalg.eigh(operator @ spread)
     return values.clip(1e-6), vectors.T, spread
 

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from rasterio.enums import Resampling
 from rasterio.io import MemoryFile
 
-from fusion.numerics.kriging import LENGTH, Kriging
+from fusion.numerics.kriging import Kriging
 from fusion.numerics.operators import Degradation, mix, separable
 from fusion.numerics.sampling import Sampling
 from fusion.numerics.windows import Window
@@ -69,7 +69,9 @@ def test_kriging_is_the_dense_posterior_mean(holes):
     spread = Kriging(degradation, (2.5, 3)).spread(residual, tau, valid)
 
     distances = np.abs(np.arange(15)[:, None] - np.arange(15))
-    kernel = np.kron(*(np.exp(-distances / (LENGTH * axis.ratio)) for axis in spatial))
+    kernel = np.kron(
+        *(np.exp(-d / 1.5) + 0.2 * np.exp(-d / 12) for d in (distances / a.ratio for a in spatial))
+    )
     operator = np.kron(degradation.p, degradation.q)[valid.ravel()]
     for ours, values, variance in zip(spread, residual, tau, strict=True):
         system = operator @ kernel @ operator.T + np.eye(len(operator)) / variance

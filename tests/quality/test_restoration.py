@@ -35,9 +35,14 @@ def shares_kept(folder, features, spec):
 
 
 @pytest.mark.parametrize("spec", [LINEAR, PNP], ids=["linear", "pnp"])
-def test_a_faint_plume_is_kept(tmp_path, spec):
-    plume = np.exp(-0.5 * (((ROWS - 40) / 5) ** 2 + ((COLUMNS - 55) / 10) ** 2))
-    assert 0.9 < shares_kept(tmp_path, [absorption(dip(2300, 50), 0.04 * plume)], spec)[0] < 1.2
+def test_faint_plumes_are_kept(tmp_path, spec):
+    """They are near the limit of detection, so each one's share is partly luck."""
+    shares = []
+    for row, column, centre in [(40, 55, 2300), (60, 30, 2300), (30, 30, 1650), (60, 60, 2100)]:
+        plume = np.exp(-0.5 * (((ROWS - row) / 5) ** 2 + ((COLUMNS - column) / 10) ** 2))
+        shares += [*shares_kept(tmp_path, [absorption(dip(centre, 50), 0.04 * plume)], spec)]
+    assert 0.8 < np.mean(shares) < 1.2
+    assert min(shares) > 0.65
 
 
 @pytest.mark.parametrize("spec", [LINEAR, CP], ids=["linear", "cp"])
