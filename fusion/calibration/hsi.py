@@ -67,7 +67,7 @@ def learn_hsi(
     if images and live.sum() <= _FEW_BANDS:
         ceiling = flat_patch_variance([image[live] for image in images])
     elif images:
-        ceiling = step_variance([image[live, :48] for image in images], order)
+        ceiling = step_variance([image[:, :48] for image in images], live, order)
     subspace, found = _learn_subspace(
         samples[live], order, stated, rule, dimension, np.where(ceiling > 0, ceiling, np.inf)
     )
@@ -76,14 +76,16 @@ def learn_hsi(
 
 def live_bands(samples: Array) -> Mask:
     """The bands of (bands, pixels) that vary, and have data in more than a few pixels."""
-    counts = (~np.isnan(samples)).sum(axis=1)
+    counts = samples.shape[1] - np.isnan(samples).sum(axis=1, dtype=np.int32)
     varies = np.fmax.reduce(samples, axis=1) > np.fmin.reduce(samples, axis=1)
     return np.asarray(varies & (counts >= _LEAST_PRESENCE * counts.max()))
 
 
 def _teaching(samples: Array) -> Array:
     """The pixels that have every band, or all with any if too few do."""
-    complete, some = complete_pixels(samples), occupied_pixels(samples)
+    if (complete := complete_pixels(samples)).all():
+        return samples
+    some = occupied_pixels(samples)
     return samples.compress(complete if complete.sum() > 0.8 * some.sum() else some, axis=1)
 
 

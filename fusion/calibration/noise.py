@@ -10,7 +10,7 @@ from scipy import fft
 from fusion.numerics.gaps import complete_pixels
 from fusion.numerics.operators import flat, mix
 from fusion.numerics.statistics import covariance
-from fusion.types import Array
+from fusion.types import Array, Mask
 
 FAINTEST = 1e-3
 """Noise counts as at least this share of a band's spread, which float32 can still whiten."""
@@ -81,13 +81,14 @@ def flat_patch_variance(images: Sequence[Array]) -> Array:
     return np.asarray(np.maximum(left - texture, _LEAST_SHARE * left))
 
 
-def step_variance(images: Sequence[Array], order: Array) -> Array:
-    """A ceiling on each band's noise variance, from the steps between neighbouring pixels.
+def step_variance(images: Sequence[Array], live: Mask, order: Array) -> Array:
+    """A ceiling on each live band's noise variance, from the steps between neighbouring pixels.
 
     The other bands cannot predict a material that only one band shows, but unlike noise it is the
     same in the next pixel. Zero if there are too few steps.
     """
-    steps = np.hstack([flat(np.diff(image[:, ::2], axis=2)) for image in images])
+    stride = 2 + sum(image[0].size for image in images) // (2 * _MOST_STEPS)
+    steps = np.hstack([flat(np.diff(image[:, ::stride], axis=2)[live]) for image in images])
     steps = steps[:, complete_pixels(steps)][:, :: 1 + steps.shape[1] // _MOST_STEPS]
     if steps.shape[1] < 4 * len(steps):
         return np.zeros(len(steps))

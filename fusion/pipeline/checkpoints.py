@@ -6,6 +6,7 @@ run: only this package's own records can be built from it.
 
 import dataclasses
 import json
+import math
 import sys
 from pathlib import Path
 from tempfile import NamedTemporaryFile
@@ -35,7 +36,9 @@ def load(path: Path) -> Any:
     """What was saved. Its arrays are read-only, and stay on disk until they are used."""
     with path.open("rb") as file:
         header = file.readline()
-        return _decode(json.loads(header), np.memmap(file, np.uint8, "r")[len(header) :])
+        return _decode(
+            json.loads(header), np.asarray(np.memmap(file, np.uint8, "r"))[len(header) :]
+        )
 
 
 def _aligned(size: int) -> int:
@@ -65,7 +68,7 @@ def _encode(value: Any, arrays: list[Array]) -> Any:
 def _decode(node: Any, data: Array) -> Any:
     match node:
         case ["array", dtype, shape, start]:
-            count = int(np.prod(shape))
+            count = math.prod(shape)
             return np.frombuffer(data, dtype, count, start).reshape(shape)
         case ["slice", start, stop]:
             return slice(start, stop)

@@ -188,16 +188,20 @@ class Fusion:
         summary = Summary(self.spec, self.layout, scene, learned, mosaic)
         doubts = summary.last_check()
         origin = origin_tags(self.spec.method.name, self.layout.hsi_image.acquired)
+        output = self.spec.output
         folder.mkdir(parents=True, exist_ok=True)
         with one_thread_per_task(), ThreadPoolExecutor(2) as pool:
             metrics = pool.submit(summary.metrics, reduced)
-            preview = pool.submit(write_panels, folder / PREVIEW, mosaic, grid, colours, paired)
-            write_fused(folder / FUSED, mosaic, grid, bands, self.spec.output, written, origin)
-            write_residual(folder / RESIDUAL, mosaic, grid)
-            write_uncertainty(folder / UNCERTAINTY, mosaic, grid, bands, self.spec.output)
+            others = [
+                pool.submit(write_panels, folder / PREVIEW, mosaic, grid, colours, paired),
+                pool.submit(write_residual, folder / RESIDUAL, mosaic, grid),
+            ]
             if keep_variance:
-                write_variance(folder / VARIANCE, mosaic, grid, self.spec.output)
-            preview.result()
+                others += [pool.submit(write_variance, folder / VARIANCE, mosaic, grid, output)]
+            write_fused(folder / FUSED, mosaic, grid, bands, output, written, origin)
+            write_uncertainty(folder / UNCERTAINTY, mosaic, grid, bands, output)
+            for other in others:
+                other.result()
         report = summary.report(
             metrics.result(), len(self.tiles), time.perf_counter() - start, doubts
         )

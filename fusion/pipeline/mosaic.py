@@ -24,20 +24,19 @@ class Mosaic:
     def __init__(self, files: Sequence[Path], output: Window) -> None:
         self.output = output
         # The images are dropped, since a mapped file's pages count as the process's memory.
-        self.results: dict[Path, TileResult] = {
-            file: deepcopy(replace(result, weight=np.zeros(0), layers={}))
-            for file in files
-            if (result := load(file))
-        }
+        self.results: dict[Path, TileResult] = {}
+        self._spectra: dict[Path, dict[LayerName, Array]] = {}
+        for file in files:
+            if tile := load(file):
+                self.results[file] = deepcopy(replace(tile, weight=np.zeros(0), layers={}))
+                self._spectra[file] = {name: c.spectra.copy() for name, c in tile.layers.items()}
 
     def fused(
         self, bands: Array, window: Window, level: int = 0, out: Array | None = None
     ) -> Array:
         """The result's values, raised to their floor, as (bands, rows, columns) in `out`."""
         image = self.image("fused", bands, window, level, out)
-        lifted = any(
-            tile.layers["floor"].spectra.any() for tile, *_ in self._overlaps(window, level)
-        )
+        lifted = any(self._spectra[file]["floor"].any() for file in self._under(window, level))
         return image.clip(self.image("floor", bands, window, level) if lifted else 0, np.inf, image)
 
     def image(
@@ -49,43 +48,40 @@ class Mosaic:
         out: Array | None = None,
     ) -> Array:
         """Some bands in a window, which counts overview pixels from the output's corner."""
-        parts = [
-            (tile.layers[layer], tile.weight, source, place, pool)
-            for tile, source, place, pool in self._overlaps(window, level)
-        ]
-        spectra = [np.array(cube.spectra[bands].T, np.float32) for cube, *_ in parts]
         # Tiles share most of their spectra, and those terms are summed before they are expanded.
         # An overview can span any number of tiles, whose own terms must not each take a plane.
+        spectra = [
+            np.array(self._spectra[file][layer][bands].T, np.float32)
+            for file in self._under(window, level)
+        ]
         uses = Counter(row.tobytes() for rows in spectra for row in rows if row.any())
-        keys = [key for key, _ in uses.most_common(_MOST_PLANES)]
-        # The weight is a term too, and carries NaN into the pixels that no tile covers.
-        keys.append(bytes(4 * len(bands)))
-        planes, own = np.zeros((len(keys), *window.shape), np.float32), []
-        index = {key: place for place, key in enumerate(keys[:-1])}
-        for (cube, weight, source, place, pool), rows in zip(parts, spectra, strict=True):
-            planes[-1][place] += pool(weight[source])
-            surplus = []
-            for term in np.flatnonzero(rows.any(axis=1)):
-                if (plane := index.get(rows[term].tobytes())) is None:
-                    surplus.append(term)
+        index = {key: plane for plane, (key, _) in enumerate(uses.most_common(_MOST_PLANES))}
+        # The last plane is the weight, which carries NaN into the pixels that no tile covers.
+        planes = np.zeros((len(index) + 1, *window.shape), np.float32)
+        own: list[list[int]] = [[] for _ in spectra]
+        for number, (tile, source, place, pool) in enumerate(self._overlaps(window, level)):
+            planes[-1][place] += pool(tile.weight[source])
+            for term in np.flatnonzero(spectra[number].any(axis=1)).tolist():
+                if (plane := index.get(spectra[number][term].tobytes())) is None:
+                    own[number].append(term)
                 else:
-                    planes[plane][place] += pool(cube.coefficients[term][source])
-            if surplus:
-                own.append((cube.coefficients, surplus, rows[surplus].T, source, place, pool))
+                    planes[plane][place] += pool(tile.layers[layer].coefficients[term][source])
 
         scale = 1 / np.where(planes[-1] > 0, planes[-1], np.float32(np.nan))
         planes *= scale
         image = np.empty((len(bands), *window.shape), np.float32) if out is None else out
-        shared = np.frombuffer(b"".join(keys), np.float32).reshape(len(keys), len(bands))
-        np.matmul(shared.T, flat(planes), out=flat(image))
-        for coefficients, terms, matrix, source, place, pool in own:
-            images = np.array([pool(coefficients[term][source]) for term in terms])
-            add_mixed(image[:, *place], matrix, images * scale[place])
+        shared = np.frombuffer(b"".join(index) + bytes(4 * len(bands)), np.float32)
+        np.matmul(shared.reshape(len(planes), -1).T, flat(planes), out=flat(image))
+        again = self._overlaps(window, level) if any(own) else ()
+        for (tile, source, place, pool), rows, terms in zip(again, spectra, own, strict=False):
+            if terms:
+                images = np.array([pool(tile.layers[layer].coefficients[t][source]) for t in terms])
+                add_mixed(image[:, *place], rows[terms].T, images * scale[place])
         return image
 
     def shared_spectra(self, layer: LayerName) -> Array:
         """The spectra of a layer that has the same ones in every tile, as (bands, terms)."""
-        return np.array(load(next(iter(self.results))).layers[layer].spectra, float)
+        return next(iter(self._spectra.values()))[layer].astype(float)
 
     def planes(self, layer: LayerName, window: Window, level: int = 0) -> Array:
         """The coefficient images that go with `shared_spectra`, with NaN for no data."""
@@ -102,8 +98,12 @@ class Mosaic:
     ) -> Iterator[tuple[TileResult, Window, Window, Pool]]:
         """Each tile under a window: its pixels there, their place, and how they sum into it."""
         overview = Overview(self.output.shape, level)
-        area = overview.under(window).move(self.output.corner)
-        for file, header in self.results.items():
-            if not (shared := header.window.intersect(area)).is_empty:
-                place, pool = overview.pooling(shared.relative_to(self.output), window)
-                yield load(file), shared.relative_to(header.window), place, pool
+        for file, shared in self._under(window, level).items():
+            place, pool = overview.pooling(shared.relative_to(self.output), window)
+            yield load(file), shared.relative_to(self.results[file].window), place, pool
+
+    def _under(self, window: Window, level: int) -> dict[Path, Window]:
+        """The tiles under a window, each with the part of the fine grid that it has there."""
+        area = Overview(self.output.shape, level).under(window).move(self.output.corner)
+        parts = ((file, tile.window.intersect(area)) for file, tile in self.results.items())
+        return {file: part for file, part in parts if not part.is_empty}

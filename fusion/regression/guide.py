@@ -6,8 +6,14 @@ from typing import Self
 
 import numpy as np
 
-from fusion.numerics.operators import across, add_mixed, blur, down, flat, mix
-from fusion.numerics.statistics import fit_linear, subsample, with_constant
+from fusion.numerics.operators import across, blur, down, flat, mix
+from fusion.numerics.statistics import (
+    covariance,
+    fit_linear,
+    principal_axes,
+    subsample,
+    with_constant,
+)
 from fusion.numerics.threads import parallel_map
 from fusion.regression.data import RegressionData, sharp_pixels
 from fusion.regression.features import Features
@@ -17,6 +23,8 @@ from fusion.types import Array
 
 _DAMPING = 0.5
 """The deviation of the non-linear part's blur, in fine pixels, since edges mix linearly."""
+_RANK = 12
+"""The number of directions that the non-linear part keeps. More add nothing."""
 _TRAINING_PIXELS = 4000
 """The number of fine pixels to which the features are adapted."""
 _STRIDE = 7
@@ -36,10 +44,10 @@ class Guide:
     """
 
     features: Features
-    linear: Regression
-    """The affine function of the MSI's bands that is nearest to the fit."""
     nonlinear: Regression
-    """What the fit on all the features adds to that."""
+    """What the fit adds to its nearest affine function, along that addition's principal axes."""
+    mixing: Array
+    """Takes [1, the sharp image's components, that addition] to the targets."""
 
     @classmethod
     def learn(cls, examples: Sequence[RegressionData], rng: np.random.Generator) -> Self:
@@ -69,9 +77,10 @@ class Guide:
 
         predicted = replace(fit, weights=weights).predict(fine[:, None])[:, 0]
         # The first features are the principal components, which span the bands.
-        linear = fit_linear(with_constant(fine[:bands]), predicted, np.ones(1))
+        linear = fit_linear(design := with_constant(fine[:bands]), predicted, np.ones(1))
         weights[:, : 1 + bands] -= linear
-        return cls(features, replace(fit, weights=linear), replace(fit, weights=weights))
+        axes = principal_axes(covariance(predicted - linear @ design))[1][:, :_RANK]
+        return cls(features, replace(fit, weights=axes.T @ weights), np.hstack([linear, axes]))
 
     @property
     def field(self) -> ResidualCovariance:
@@ -80,11 +89,11 @@ class Guide:
 
     def __call__(self, data: RegressionData) -> Array:
         """Predict the fine (targets, rows, columns), damped at edges and corrected locally."""
-        mean = np.empty((len(self.linear.weights), *data.sharp.shape[1:]), np.float32)
+        added = np.empty((len(self.nonlinear.weights), *data.sharp.shape[1:]), np.float32)
         for rows, stack in _strips(self.features, data.sharp):
-            mean[:, rows] = self.nonlinear.predict(stack)
-        mean, components = blur(mean, _DAMPING), self.features.components(data.sharp)
-        add_mixed(mean, self.linear.weights, np.vstack([np.ones_like(mean[:1]), components]))
+            added[:, rows] = self.nonlinear.predict(stack)
+        terms = np.ones_like(added[:1]), self.features.components(data.sharp), blur(added, _DAMPING)
+        mean = mix(self.mixing, np.vstack(terms))
         correct_locally(mean, data, self.features.components, self.field)
         return mean
 

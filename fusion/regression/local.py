@@ -15,7 +15,7 @@ from fusion.regression.fit import ResidualCovariance
 from fusion.types import Array
 
 _FEATURES = 7
-_COMPONENTS = 6
+_COMPONENTS = 4
 _WINDOW = 1.8
 """The deviation of the Gaussian window, in coarse pixels."""
 _PRIOR = 0.7

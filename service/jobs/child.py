@@ -11,7 +11,8 @@ from schemas.problem import Problem
 from service.errors import problem_for
 from service.jobs.task import Task
 
-Progress = tuple[float, str]
+Advance = tuple[float, str]
+"""How much of a task is done, and what it does now."""
 
 _WATCH_SECONDS = 0.1
 # A child is short-lived, so glibc should reuse its freed arrays, and fault in few new pages.
@@ -43,7 +44,7 @@ def warm_up() -> None:
 
 
 def run_in_child(
-    task: Task, watch: Callable[[Progress | None], None], memory_limit: int | None
+    task: Task, watch: Callable[[Advance | None], None], memory_limit: int | None
 ) -> Problem | None:
     """Perform a task in a new process, and return its problem, or None on success.
 
@@ -53,12 +54,14 @@ def run_in_child(
     child = _context.Process(target=task.perform, args=(sender,), daemon=True)
     with sender:
         child.start()
+    answered = False
     try:
         while True:
             latest, deadline = None, time.monotonic() + _WATCH_SECONDS
             while (left := deadline - time.monotonic()) > 0 and receiver.poll(left):
-                message: Progress | Problem | None = receiver.recv()
+                message: Advance | Problem | None = receiver.recv()
                 if not isinstance(message, tuple):
+                    answered = True
                     return message
                 latest = message
             watch(latest)
@@ -69,7 +72,8 @@ def run_in_child(
         raise ChildDied(f"exit code {child.exitcode}") from None
     finally:
         child.kill()
-        child.join()
+        if not answered:  # freeing its memory takes a moment, for which no client should wait
+            child.join()
         receiver.close()
 
 

@@ -75,4 +75,6 @@ def tiles_per_task(backend: Backend, tiles: int, spec: Spec) -> int:
     """Choose how many tiles a task takes: few enough that every worker gets a share."""
     workers = max(backend.records.count_live_workers(), 1) if tiles > _FEW_TILES else 1
     small_per_usual = (BaseMethod.tile_side // spec.method.tile_side) ** 2
-    return min(backend.settings.tiles_per_task * max(small_per_usual, 1), math.ceil(tiles / workers))
+    return min(
+        backend.settings.tiles_per_task * max(small_per_usual, 1), math.ceil(tiles / workers)
+    )

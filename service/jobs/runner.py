@@ -11,7 +11,7 @@ from fusion.pipeline.files import MODEL_FILE
 from schemas.job import Status
 from schemas.problem import Problem
 from service.errors import ApiError, disk_full, problem_for
-from service.jobs.child import Progress, run_in_child
+from service.jobs.child import Advance, run_in_child
 from service.jobs.files import JobFiles, inputs_in
 from service.jobs.retry import OUTAGES, RetryPolicy, TransferFailed, is_disk_full
 from service.jobs.task import Task
@@ -132,7 +132,7 @@ class Runner:
         self._retrying(self.records.advance, job_id, 0, message)
         return True
 
-    def _watch(self, job_id: str, progress: Progress | None) -> None:
+    def _watch(self, job_id: str, progress: Advance | None) -> None:
         self.retry.sleep(0)
         with contextlib.suppress(*OUTAGES):  # the numerics need no database
             if progress:
