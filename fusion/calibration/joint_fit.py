@@ -61,8 +61,10 @@ def fit_sensors(
         uneven = any(alignment.gain.std() > _EVEN for alignment in alignments)
         if turn or poor or displaced or uneven or sensors.striped:
             # The blur's shape is slow to fit, and moves little between the first turn and the last.
-            shaped = turn in (0, _TURNS - 1) or not displaced or bool(found.rows.departure)
-            found = fit_spatial(misfit, found, stated, shaped)
+            if displaced and 0 < turn < _TURNS - 1:
+                found = refine(misfit, found)
+            else:
+                found = fit_spatial(misfit, found, stated)
             sensors = replace(sensors, spatial=found)
         sensors = _refitted(
             sensors, misfit, dict(zip(map(id, alignments), patches, strict=True)), turn

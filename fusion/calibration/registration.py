@@ -37,14 +37,10 @@ def gaussian_like(spatial: SpatialResponse) -> SpatialResponse:
 
 
 def fit_spatial(
-    misfit: Misfit, start: SpatialResponse, stated: SpatialResponse | None, shaped: bool = True
+    misfit: Misfit, start: SpatialResponse, stated: SpatialResponse | None
 ) -> SpatialResponse:
-    """The shift and the blur that the data show. A `stated` blur holds if they allow it.
-
-    Unless it may be `shaped`, the blur that they show is Gaussian.
-    """
-    found = refine(misfit, gaussian_like(start))
-    found = with_shape(misfit, found) if shaped else found
+    """The shift and the blur that the data show. A `stated` blur holds if they allow it."""
+    found = with_shape(misfit, refine(misfit, gaussian_like(start)))
     if stated is None:
         return SpatialResponse(*map(_unblurred_if_alike, found))
     kept = refine(misfit, stated.at(found.origin), free=2)

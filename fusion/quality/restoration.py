@@ -29,8 +29,8 @@ _SLACK = 1.25
 """Noise varies with brightness, so its variance may be this much above the calibrated one."""
 _RUN = 12
 """The bands of one absorption, about."""
-_DIP, _DIP_BY_CHANCE = 3, 3e-7
-"""The deviation of the dips that are looked for, in bands, and how often noise may match one."""
+_DIPS, _DIP_BY_CHANCE = (2, 4), 3e-7
+"""The deviations of the dips that are looked for, in bands, and how often noise may match one."""
 _PASSES = 3
 _DAMPING, _EXACT = 0.3, 1e-3
 """The share of the finest wave that spreading leaves unexplained, by default and if exact."""
@@ -146,7 +146,7 @@ def _directions(image: Array, levels: Array, order: Array) -> Array:
     for scale, level in zip(SCALES[::-1], levels[::-1], strict=True):
         blobs = flat(_pooled(image, scale))
         # Any blob that a dip would match stands at least this high in a run.
-        likely = (tests.runs @ blobs**2).max(axis=0) > level / 2
+        likely = (tests.runs @ blobs**2).max(axis=0) > 0.45 * level
         blobs = blobs.compress(likely, axis=1)
         blobs -= found @ (found.T @ blobs)
         blobs /= np.float32(np.sqrt(level))
@@ -182,7 +182,7 @@ class _Tests(NamedTuple):
         starts = np.arange(0, max(len(order) - _RUN // 2, 1), _RUN // 2)[:, None]
         runs = np.vstack([np.ones(len(order)), (ranks >= starts) & (ranks < starts + _RUN)])
         runs /= _SLACK * special.chdtri(runs.sum(axis=1, keepdims=True), _NEW_SPECTRUM)
-        apart = (ranks - np.arange(0, len(order), _DIP)[:, None]) / _DIP
+        apart = np.vstack([(ranks - np.arange(0, len(order), w)[:, None]) / w for w in _DIPS])
         dips = np.exp(-(apart**2) / 2) * (np.abs(apart) <= 2)
         dips /= np.linalg.norm(dips, axis=1, keepdims=True)
         dips /= np.sqrt(_SLACK * special.chdtri(1, _DIP_BY_CHANCE))
