@@ -1,7 +1,8 @@
 """Every feature through HTTP, the command line and Python: python -m benchmarks.interfaces
 
-The small scene is Indian Pines, and the large one is the same mirrored outwards. HTTP counts from
-the first uploaded byte to `successful`, a command from its start to its exit, and Python the call.
+The smallest scene is Indian Pines, and the others are the same mirrored outwards. The last has ten
+times the pixels of the second; arguments name other sides. HTTP counts from the first uploaded byte
+to `successful`, a command from its start to its exit, and Python the call.
 """
 
 import json
@@ -9,23 +10,25 @@ import subprocess
 import sys
 import tempfile
 import time
+import zipfile
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
 import numpy as np
+import rasterio.shutil
 
+import cubefuse
 from benchmarks.common import print_table
 from fusion.bounds.compute import compute_bounds
 from fusion.bounds.request import BoundsRequest
-from fusion.pipeline import fuse
 from fusion.samples import INDIAN_PINES
-from fusion.simulate import simulate
+from tests import conditions
 from tests.machines import Pair, Service
 from tests.pairs import wavelengths_of
-from tests.rasters import read_raster, write_raster
+from tests.rasters import coarse, read_raster, write_raster
 
-SIDES = (144, 864)
+SIDES = (144, 288, 912)
 JOBS = {
     "linear": ({"method": {"name": "linear"}}, {}),
     "pnp": ({}, {}),
@@ -37,10 +40,15 @@ JOBS = {
     "pnp, training": ({}, {"training": "reference"}),
     "pnp, reference": ({}, {"reference": "reference"}),
     "pnp, cloud mask": ({}, {"msi_mask": "clouds"}),
+    "pnp, imperfect pair": ({}, {"hsi": "displaced", "msi": "hazy"}),
+    "pnp, zipped ENVI": ({}, {"hsi": "envi"}),
+    "pnp, no guide": ({"method": {"guide": False}}, {}),
+    "pnp, exact consistency": ({"output": {"consistency": "exact"}}, {}),
+    "pnp, uncertainty of each band": ({"output": {"uncertainty": "bands"}}, {}),
     "pnp, int16 and zstd": ({"output": {"dtype": "int16", "compression": "zstd"}}, {}),
 }
 """Each one's spec, and the files that differ from a plain pair's."""
-VIEWS = ("fused.tif", "item.json", "spectrum?row=50&column=50", "rgb.png")
+VIEWS = ("fused.tif", "uncertainty.tif", "item.json", "spectrum?row=50&column=50", "rgb.png")
 
 
 def seconds(call, repeats=1):
@@ -76,8 +84,10 @@ def job_seconds(service, pair, spec, roles, repeats):
     with tempfile.TemporaryDirectory() as out:
         words = ("fuse", hsi, *msi, *options, "--spec", spec_file, "-o", f"{out}/fused.tif")
         times.append(seconds(partial(command, *words), repeats))
-    with tempfile.TemporaryDirectory() as out:
-        return [*times, seconds(partial(fuse, hsi, msi, out, spec, **files), repeats)]
+    return [
+        *times,
+        seconds(lambda: cubefuse.fuse(hsi, msi or None, spec, **files).close(), repeats),
+    ]
 
 
 def bounds_seconds(service, folder, side):
@@ -95,20 +105,49 @@ def bounds_seconds(service, folder, side):
     ]
 
 
+def write_variants(pair, cube):
+    """The inputs that `simulate` does not make."""
+    clouds = np.hypot(*np.indices(cube.shape[1:]) % 144 - 50) < 25
+    write_raster(pair["clouds"], clouds[None].astype(np.uint8))
+    real = conditions.Pair.clean(cube / cube.max(), wavelengths_of(), 4)
+    real = conditions.gain_and_haze(conditions.relief(conditions.second_detector(real)))
+    write_raster(pair["displaced"], np.float32(real.hsi()), coarse(4))
+    write_raster(pair["hazy"], np.float32(real.msi()))
+    rasterio.shutil.copy(pair["hsi"], pair.folder / "scene.img", driver="ENVI")
+    with zipfile.ZipFile(pair["envi"], "w", zipfile.ZIP_DEFLATED) as archive:
+        for name in ("scene.img", "scene.hdr"):
+            archive.write(pair.folder / name, name)
+
+
+def python_rows(pair):
+    arrays = read_raster(pair["hsi"]), read_raster(pair["msi"])
+    yield ["pnp, arrays in and out", "", "", seconds(lambda: cubefuse.fuse(*arrays).data)]
+    with cubefuse.fuse(pair["hsi"], pair["msi"]) as result, tempfile.TemporaryDirectory() as out:
+        for name in ("sharp.tif", "sharp.hdr", "sharp.nc"):
+            yield [f"save {name}", "", "", seconds(partial(result.save, Path(out, name)))]
+        yield ["to_xarray", "", "", seconds(result.to_xarray)]
+
+
 def rows(service, folder, side):
     pair, repeats = Pair(folder), 3 if side == SIDES[0] else 1
     cube = np.pad(read_raster(INDIAN_PINES), [(0, 0), *[(0, side - 144)] * 2], "symmetric")
-    cube = write_raster(folder / "cube.tif", np.float32(cube), wavelengths=wavelengths_of())
-    clouds = np.hypot(*np.indices((side, side)) % 144 - 50) < 25
-    write_raster(pair["clouds"], clouds[None].astype(np.uint8))
-    by_command = seconds(partial(command, "simulate", cube, "-o", folder))
-    yield ["simulate", "", by_command, seconds(partial(simulate, cube, folder))]
+    file = write_raster(folder / "cube.tif", np.float32(cube), wavelengths=wavelengths_of())
+    by_command = seconds(partial(command, "simulate", file, "-o", folder))
+    yield ["simulate", "", by_command, seconds(partial(cubefuse.simulate, file, folder))]
+    write_variants(pair, np.float32(cube[:, :side, :side]))
     for name, (spec, roles) in JOBS.items():
         yield [name, *job_seconds(service, pair, spec, roles, repeats)]
+    yield from python_rows(pair)
     yield ["bounds", *bounds_seconds(service, folder, side)]
 
     post, form = service.http.post, pair.form()
     yield ["plan", seconds(lambda: post("/v1/plans", files=form).raise_for_status())]
+    urls = {role: {"urls": [pair[role].as_uri()]} for role in ("hsi", "msi")}
+
+    def by_address():
+        assert service.wait(post("/v1/jobs", json=urls).json()["id"])["status"] == "successful"
+
+    yield ["pnp, by address", seconds(by_address)]
     hsi = pair["hsi"].read_bytes()
     yield ["stored raster", seconds(lambda: post("/v1/rasters", content=hsi).raise_for_status())]
     service.wait(job := service.submit(form))
@@ -122,8 +161,11 @@ def rows(service, folder, side):
 
 
 if __name__ == "__main__":
-    for side in SIDES:
-        with tempfile.TemporaryDirectory() as scratch, Service(Path(scratch)) as running:
-            title = f"Seconds for {side} x {side} x 184, with Landsat 8 at ratio 4"
+    for side in map(int, sys.argv[1:] or SIDES):
+        with (
+            tempfile.TemporaryDirectory() as scratch,
+            Service(Path(scratch), sources=Path(scratch).as_uri()) as running,
+        ):
+            title = f"Seconds for {side} x {side} x 184, at ratio 4"
             columns = ["feature", "HTTP", "command", "Python"]
             print_table(title, columns, rows(running, Path(scratch), side))
