@@ -90,7 +90,7 @@ def _scratch_bytes(scene: Scene, tiles: Sequence[Tile], spec: Spec) -> int:
     if spec.output.consistency != "exact":
         restored = max(_LEAST_RESTORED, math.ceil(_RESTORED_SHARE * count))
         kept = min(count, restored + sum(not band.good for band in scene.hsi_bands))
-    planes = kept + _OTHER_PLANES + _VARIANCE_PLANES + _CONSTANT_PLANES
+    planes = kept + scene.msi_band_count + _OTHER_PLANES + _VARIANCE_PLANES + _CONSTANT_PLANES
     shapes = (tile.window.shape for tile in tiles)
     values = sum((spec.method.most_terms(s) + planes) * (math.prod(s) + count) for s in shapes)
     return spec.method.model_bytes + 4 * values

@@ -14,23 +14,14 @@ from scipy import special
 from fusion.calibration.hsi import HsiModel
 from fusion.numerics.gaps import fill_smoothly, has_gaps
 from fusion.numerics.low_rank import LowRankCube
-from fusion.numerics.operators import Degradation, blur, flat, mix
-from fusion.numerics.sampling import FWHM_PER_SIGMA, SpatialResponse
+from fusion.numerics.operators import blur, mix
 from fusion.numerics.subspace import Subspace
-from fusion.numerics.windows import Window
+from fusion.quality.blobs import SCALES, SLACK, blob_spectra, pooled
 from fusion.scene.patches import SensorPatch
 from fusion.types import Array, Mask
 
-SCALES = (0, 1, 2, 4)
-"""The deviations of the smoothing, in HSI pixels."""
-_NEW_SPECTRUM, _KNOWN_SPECTRUM = 1e-9, 1e-5
-"""How often noise alone may pass for a signal of any spectrum, and of one that was found."""
-_SLACK = 1.25
-"""Noise varies with brightness, so its variance may be this much above the calibrated one."""
-_RUN = 12
-"""The bands of one absorption, about."""
-_DIPS, _DIP_BY_CHANCE = (2, 4), 3e-7
-"""The deviations of the dips that are looked for, in bands, and how often noise may match one."""
+_KNOWN_SPECTRUM = 1e-5
+"""How often noise alone may pass for more of a spectrum that was found."""
 _PASSES = 3
 _DAMPING, _EXACT = 0.3, 1e-3
 """The share of the finest wave that spreading leaves unexplained, by default and if exact."""
@@ -66,9 +57,9 @@ def noise_levels(images: Sequence[Array], subspace: Subspace) -> Array:
         residual = Residual.of(image, inside, subspace.noise)
         for found, scale in zip(energies, SCALES, strict=True):
             found.append(
-                (_pooled(residual.image, scale) ** 2).sum(axis=0)[
-                    _pooled(residual.valid[None], scale)[0]
-                    > 0.9 * _pooled(np.ones_like(residual.valid)[None], scale)[0]
+                (pooled(residual.image, scale) ** 2).sum(axis=0)[
+                    pooled(residual.valid[None], scale)[0]
+                    > 0.9 * pooled(np.ones_like(residual.valid)[None], scale)[0]
                 ]
             )
     return np.array(
@@ -78,12 +69,12 @@ def noise_levels(images: Sequence[Array], subspace: Subspace) -> Array:
 
 def significant(residual: Residual, levels: Array, hsi: HsiModel) -> LowRankCube:
     """The part of the residual that stands above the noise, with whitened, orthonormal spectra."""
-    directions = _directions(residual.image, levels, hsi.order)
+    directions = blob_spectra(residual.image, levels, hsi.order)
     amounts = mix(directions.T, residual.image)
     kept = np.zeros_like(amounts)
     if not len(amounts):
         return LowRankCube(directions, kept)
-    alone, together = _SLACK * special.chdtri([1, len(amounts)], _KNOWN_SPECTRUM)
+    alone, together = SLACK * special.chdtri([1, len(amounts)], _KNOWN_SPECTRUM)
     for scale, level in zip(SCALES, levels, strict=True):
         smooth = blur(amounts - kept, scale)
         energy = smooth**2 * np.float32((4 * np.pi * scale**2 or 1) / level)
@@ -138,69 +129,3 @@ def _widened(marks: Mask, reach: int) -> Mask:
         lines[:, 1:] |= lines[:, :-1]
         lines[:, :-1] |= lines[:, 1:]
     return marks
-
-
-def _directions(image: Array, levels: Array, order: Array) -> Array:
-    """Orthonormal spectra, as (bands, count), that span every blob above the noise."""
-    tests, found = _Tests.of(order), np.zeros((len(image), 0), np.float32)
-    for scale, level in zip(SCALES[::-1], levels[::-1], strict=True):
-        blobs = flat(_pooled(image, scale))
-        # Any blob that a dip would match stands at least this high in a run.
-        likely = (tests.runs @ blobs**2).max(axis=0) > 0.45 * level
-        blobs = blobs.compress(likely, axis=1)
-        blobs -= found @ (found.T @ blobs)
-        blobs /= np.float32(np.sqrt(level))
-        while (scores := tests(blobs)).max(initial=0) > 1 and found.shape[1] < len(image):
-            test, best = np.unravel_index(scores.argmax(), scores.shape)
-            # A strong blob is taken whole. Others of its material average its noise away.
-            seen = blobs * tests.bands[0 if scores[0, best] > 1.5 else test][:, None]
-            likeness = seen.T @ seen[:, best]
-            spectrum = seen @ (likeness * (np.abs(likeness) > 0.2 * likeness[best]))
-            spectrum -= found @ (found.T @ spectrum)
-            spectrum /= np.linalg.norm(spectrum)
-            blobs = blobs.compress(scores.max(axis=0) > 1, axis=1)
-            blobs -= np.outer(spectrum, spectrum @ blobs)
-            found = np.column_stack([found, spectrum])
-    return found
-
-
-class _Tests(NamedTuple):
-    """How a blob's spectrum is judged. Each array is (tests, bands), and a score above one passes.
-
-    Its energy counts over all the bands and over short runs of them. A fainter absorption shows in
-    its match with a Gaussian dip.
-    """
-
-    runs: Array
-    dips: Array
-    bands: Mask
-    """The bands that each run, and then each dip, looks at."""
-
-    @classmethod
-    def of(cls, order: Array) -> "_Tests":
-        ranks = np.argsort(order)
-        starts = np.arange(0, max(len(order) - _RUN // 2, 1), _RUN // 2)[:, None]
-        runs = np.vstack([np.ones(len(order)), (ranks >= starts) & (ranks < starts + _RUN)])
-        runs /= _SLACK * special.chdtri(runs.sum(axis=1, keepdims=True), _NEW_SPECTRUM)
-        apart = np.vstack([(ranks - np.arange(0, len(order), w)[:, None]) / w for w in _DIPS])
-        dips = np.exp(-(apart**2) / 2) * (np.abs(apart) <= 2)
-        dips /= np.linalg.norm(dips, axis=1, keepdims=True)
-        dips /= np.sqrt(_SLACK * special.chdtri(1, _DIP_BY_CHANCE))
-        return cls(runs.astype(np.float32), dips.astype(np.float32), np.vstack([runs, dips]) > 0)
-
-    def __call__(self, blobs: Array) -> Array:
-        return np.vstack([self.runs @ blobs**2, (self.dips @ blobs) ** 2])
-
-
-def _pooled(image: Array, scale: int) -> Array:
-    """Smoothed, thinned, and scaled so that white noise keeps a variance of one."""
-    if not scale:
-        return image
-    fine, step = Window.whole(image.shape[1:]), max(scale, 1)
-    spatial = SpatialResponse.gaussian((0, 0), (step, step), [FWHM_PER_SIGMA * scale / step] * 2)
-    pool = Degradation.of(
-        spatial, Window.whole(tuple(-(-side // step) for side in fine.shape)), fine
-    )
-    return Degradation(*(m / np.linalg.norm(m, axis=1, keepdims=True) for m in (pool.p, pool.q)))(
-        image.astype(np.float32, copy=False)
-    )

@@ -46,15 +46,23 @@ async def receive_body(
     backend.require_disk(declared)
     batch: list[bytes] = []
     received = written = 0
-    async for chunk in request.stream():
-        batch.append(chunk)
-        received += len(chunk)
-        if received > limit:
-            raise too_large
-        if received - written >= _BATCH_BYTES:
-            backend.require_disk()
-            await run_in_threadpool(write, b"".join(batch))
-            batch, written = [], received
+    # One batch is written while the next arrives.
+    writing: asyncio.Future[object] = asyncio.ensure_future(asyncio.sleep(0))
+    try:
+        async for chunk in request.stream():
+            batch.append(chunk)
+            received += len(chunk)
+            if received > limit:
+                raise too_large
+            if writing.done():
+                writing.result()
+            if received - written >= _BATCH_BYTES:
+                await writing
+                backend.require_disk()
+                writing = asyncio.ensure_future(run_in_threadpool(write, b"".join(batch)))
+                batch, written = [], received
+    finally:
+        await writing
     await run_in_threadpool(write, b"".join(batch))
 
 

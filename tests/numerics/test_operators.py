@@ -77,3 +77,11 @@ def test_kriging_is_the_dense_posterior_mean(holes):
         system = operator @ kernel @ operator.T + np.eye(len(operator)) / variance
         expected = kernel @ operator.T @ np.linalg.solve(system, values[valid])
         assert np.allclose(ours.ravel(), expected, atol=3e-3)
+
+
+def test_kriging_keeps_most_of_a_wide_patch_that_is_fainter_than_the_noise():
+    spatial = SpatialResponse.gaussian((0, 0), (3, 3), (1, 1))
+    degradation = Degradation.of(spatial, Window.whole((40, 40)), Window.whole((120, 120)))
+    level, valid = np.ones((1, 40, 40), np.float32), np.ones((40, 40), bool)
+    spread = Kriging(degradation, (3, 3)).spread(level, np.array([0.3]), valid)
+    assert spread.mean() > 0.9

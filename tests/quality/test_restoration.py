@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from fusion.quality.restoration import SCALES, Residual, significant
+from fusion.quality.blobs import SCALES
+from fusion.quality.restoration import Residual, significant
 from tests.pairs import Bench, degrade, deviation, indian_pines
 
 LINEAR, PNP, CP = ({"method": {"name": name}} for name in ("linear", "pnp", "cp"))
@@ -46,9 +47,14 @@ def test_faint_plumes_are_kept(tmp_path, spec):
 
 
 @pytest.mark.parametrize("spec", [LINEAR, CP], ids=["linear", "cp"])
-def test_a_small_outcrop_is_kept(tmp_path, spec):
-    outcrop = np.hypot(ROWS - 61, COLUMNS - 29) < 3
-    assert 0.9 < shares_kept(tmp_path, [absorption(dip(2200, 40), 0.15 * outcrop)], spec)[0] < 1.6
+def test_small_outcrops_are_kept(tmp_path, spec):
+    """On dark ground, they too are near the limit of detection."""
+    shares = []
+    for row, column, centre in [(61, 29, 2200), (30, 60, 2200), (45, 45, 1700), (20, 20, 2100)]:
+        outcrop = np.hypot(ROWS - row, COLUMNS - column) < 3
+        shares += [*shares_kept(tmp_path, [absorption(dip(centre, 40), 0.15 * outcrop)], spec)]
+    assert 0.95 < np.mean(shares) < 1.4
+    assert min(shares) > 0.5
 
 
 def test_twenty_rare_materials_in_one_tile_are_kept(tmp_path):
@@ -94,3 +100,13 @@ def test_exact_consistency_gives_the_hsi_back(tmp_path):
 
     assert misfit("exact") < 0.05
     assert 0.7 < misfit("significant") < 1.4
+
+
+def test_a_dip_too_faint_for_its_energy_is_found_by_its_shape():
+    hsi = SimpleNamespace(order=np.arange(60))
+    noise = np.random.default_rng(0).standard_normal((60, 64, 64), np.float32)
+    shape = np.exp(-0.5 * ((np.arange(60) - 32) / 4) ** 2)
+    shape /= np.linalg.norm(shape)
+    noise[:, 20, 30] -= (7 + shape @ noise[:, 20, 30]) * shape
+    residual = Residual(noise, np.ones((64, 64), bool))
+    assert shape @ significant(residual, np.ones(len(SCALES)), hsi).image()[:, 20, 30] < -6

@@ -1,0 +1,27 @@
+"""A large scene is scored on a sample, which must agree with all of it."""
+
+import pytest
+
+from fusion.methods.linear import Linear
+from fusion.pipeline.scores import consistency, reference
+
+
+def test_sampled_scores_estimate_the_whole(bench, monkeypatch):
+    def metrics():
+        spec = {"method": {"name": "linear"}}
+        return bench.fuse(spec, reference=bench.save(bench.truth)).report.metrics
+
+    monkeypatch.setattr(Linear, "tile_side", 48)
+    monkeypatch.setattr(reference, "_SIDE", 24)
+    whole = metrics()
+    monkeypatch.setattr(consistency, "_LARGE", 0)
+    monkeypatch.setattr(reference, "_LARGE", 0)
+    sampled = metrics()
+
+    assert sampled.reference.psnr_db == pytest.approx(whole.reference.psnr_db, abs=1e-4)
+    assert sampled.reference.ssim != whole.reference.ssim
+    assert sampled.reference.ssim == pytest.approx(whole.reference.ssim, abs=0.01)
+    for name in ("hsi", "msi"):
+        part, everything = (getattr(each.consistency, name) for each in (sampled, whole))
+        assert part.rmse != everything.rmse
+        assert part.rmse == pytest.approx(everything.rmse, rel=0.1)
