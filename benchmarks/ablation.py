@@ -16,7 +16,7 @@ from tests.pairs import psnr
 from tests.rasters import read_raster
 
 PAIRS = ["Clean", "A gridded swath", "Detector, relief and haze"]
-NOISY = {"sensor": "worldview2", "ratio": 6, "hsi_snr_db": 30, "msi_snr_db": 48}
+NOISY = {"sensor": "landsat8", "ratio": 8, "hsi_snr_db": 30, "msi_snr_db": 48}
 STAGES = {
     "The joint fit of the sensors": (
         "fusion.calibration.calibrate.fit_sensors",

@@ -64,7 +64,7 @@ class BaseMethod(Document):
     subspace: SubspaceRule = "svd"
     """How the spectral subspace is found."""
     dimension: int | None = Field(default=None, ge=1, le=64)
-    """The subspace's size. By default, every direction that stands above the noise, up to 32."""
+    """The subspace's size. By default, the directions that stand above the noise, up to 32."""
 
     tile_side: ClassVar[int] = 384
     """The side of a tile, in output pixels."""

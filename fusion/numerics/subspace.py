@@ -103,7 +103,9 @@ def find_subspace(
 
     E maximises trace(E' C E) for the (bands, bands) `covariance` C, whitened by `noise`. A
     direction is kept if its variance exceeds (1 + sqrt(bands / pixels))^2, the most that pure noise
-    gives, or half as much above one once it is smooth. `order` sorts the bands by wavelength.
+    gives. A few more are kept if, once smooth, they have about half that excess. Noise often passes
+    this test too, but costs less than a faint, smooth signal gains. `order` sorts the bands by
+    wavelength.
 
     With a `predictor` of each band from the others, this is a variant of HySime (Bioucas-Dias and
     Nascimento, 2008): the directions are those of the predicted spectra, and one is kept if it

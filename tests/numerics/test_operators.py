@@ -7,7 +7,7 @@ from rasterio.io import MemoryFile
 
 from fusion.numerics.kriging import Kriging
 from fusion.numerics.operators import Degradation, mix, separable
-from fusion.numerics.sampling import Sampling
+from fusion.numerics.sampling import Sampling, SpatialResponse
 from fusion.numerics.windows import Window
 from tests.pairs import degrade
 from tests.rasters import FINE, noise

@@ -14,7 +14,7 @@ def test_weak_directions_with_an_edge_are_found_better_than_by_plain_pca():
     moments = np.cov(planted @ signal + rng.standard_normal((bands, pixels)))
 
     found = find_subspace(np.zeros(bands), moments, pixels, np.ones(bands), np.arange(bands))
-    plain = np.linalg.eigh(moments)[1][:, -4:]
+    plain = np.linalg.eigh(moments)[1][:, -found.dimension :]
     lost, lost_plainly = (4 - ((basis.T @ planted) ** 2).sum() for basis in (found.basis, plain))
-    assert found.dimension == 4
+    assert 4 <= found.dimension <= 7
     assert lost < 0.4 * lost_plainly

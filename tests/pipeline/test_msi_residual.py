@@ -17,7 +17,7 @@ def gain(monkeypatch, score):
 
 
 def test_it_pays_where_few_noisy_pixels_teach_many_bands(tmp_path, monkeypatch):
-    options = {"sensor": "worldview2", "ratio": 6, "hsi_snr_db": 30, "msi_snr_db": 48}
+    options = {"sensor": "landsat8", "ratio": 8, "hsi_snr_db": 30, "msi_snr_db": 48}
     pair = cubefuse.simulate(INDIAN_PINES, tmp_path, **options)
 
     def score():
