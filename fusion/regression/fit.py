@@ -37,6 +37,8 @@ _FINE_PER_COARSE = 5.0
 """The most variance that a residual can have before the blur, over what it has after."""
 _MOST_SHARE = 0.7
 """The most fine-scale variance that a later group may add, over what the first one leaves."""
+_MOST_DEVIATIONS = 8
+"""The largest residual that is kriged."""
 _JUDGED = 3
 """The number of leading components on which the later groups are judged."""
 
@@ -58,7 +60,16 @@ class ResidualCovariance:
 
     def spread(self, residual: Array, valid: Mask, sensor: SensorPatch) -> Array:
         """Krige a coarse residual: return the fine field's posterior mean, along the axes."""
-        return sensor.kriging.spread(mix(self.axes.T, residual), self.tau / self.nugget, valid)
+        return sensor.kriging.spread(self.along(residual, sensor), self.tau / self.nugget, valid)
+
+    def along(self, residual: Array, sensor: SensorPatch) -> Array:
+        """Turn a coarse residual to the axes, and cap what no Gaussian field would give.
+
+        A cloud that only the HSI saw would be smeared far. Restoration puts it back in its place.
+        """
+        deviations = np.sqrt(self.tau * sensor.kriging.spectrum.mean() + self.nugget)
+        limits = (_MOST_DEVIATIONS * deviations).astype(np.float32)[:, None, None]
+        return np.asarray(mix(self.axes.T, residual).clip(-limits, limits))
 
     def correct(self, prediction: Array, data: RegressionData) -> Array:
         """Add to a fine prediction, in place, what the coarse targets say of its error."""

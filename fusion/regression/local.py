@@ -8,14 +8,14 @@ import numpy as np
 
 from fusion.numerics.gaps import fill_smoothly
 from fusion.numerics.least_squares import windowed_least_squares
-from fusion.numerics.operators import add_mixed, flat, mix
+from fusion.numerics.operators import add_mixed, flat
 from fusion.regression.data import RegressionData
 from fusion.regression.features import Projection
 from fusion.regression.fit import ResidualCovariance
 from fusion.types import Array
 
 _FEATURES = 7
-_COMPONENTS = 4
+_COMPONENTS = 6
 _WINDOW = 1.8
 """The deviation of the Gaussian window, in coarse pixels."""
 _PRIOR = 0.7
@@ -28,7 +28,7 @@ def correct_locally(
     """Add the windowed regression to `mean`, a (targets, rows, columns) image, in place."""
     sensor, axes = data.sensor, field.axes[:, :_COMPONENTS]
     features = components(data.sharp)[:_FEATURES]
-    residual = mix(axes.T, data.targets - sensor.degradation(mean))
+    residual = field.along(data.targets - sensor.degradation(mean), sensor)[:_COMPONENTS]
     coarse = fill_smoothly(np.concatenate([sensor.degradation(features), residual]), data.trusted)
     spectrum = sensor.kriging.spectrum
     noise = (field.nugget / field.tau)[:_COMPONENTS].astype(np.float32)

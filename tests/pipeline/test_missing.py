@@ -60,7 +60,7 @@ def test_a_cloud_in_the_hsi_is_nodata_if_masked_and_reported_if_not(bench, clean
     assert np.isnan(masked.cube[:, CLOUD]).all()
     assert "scene-change" in bare.warnings
     for result in (masked, bare):
-        assert bench.psnr(result, CLEAR) > bench.psnr(clean, CLEAR) - 0.8
+        assert bench.psnr(result, CLEAR) > bench.psnr(clean, CLEAR) - 0.6
 
 
 def test_dead_constant_and_bad_bands_come_out_as_they_went_in(bench, method):
