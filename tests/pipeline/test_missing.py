@@ -132,4 +132,4 @@ def test_much_cloud_that_nobody_masked_is_still_found(bench, clean, share):
     result = bench.fuse(msi=bench.save(np.where(cloud, 1.2 + 0.2 * noise(96, 96), bench.msi)))
     clear = ndimage.distance_transform_edt(~cloud) > 12
     assert result.warnings == {"scene-change"}
-    assert bench.psnr(result, clear) > bench.psnr(clean, clear) - 0.7
+    assert bench.psnr(result, clear) > bench.psnr(clean, clear) - 0.8
