@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from itertools import islice
 
 import numpy as np
-from scipy import linalg
 
 from fusion.tensor.factors import Contractions, Factors, Fit, gram, normalised, steadied
 from fusion.types import Array
@@ -59,9 +58,7 @@ def converge(steps: Iterator[tuple[Factors, float]], sweeps: int, tolerance: flo
 
 def least_squares(normal: Array, right: Array) -> Array:
     """Solve the normal equations X normal = right, even if they are singular."""
-    # Unlike NumPy, SciPy keeps single precision, which is twice as fast.
-    factors = linalg.lu_factor(steadied(normal, right), check_finite=False)
-    return np.asarray(linalg.lu_solve(factors, right.T, check_finite=False).T)
+    return np.linalg.solve(steadied(normal, right), right.T).T
 
 
 def energy(tensor: Array) -> float:

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg
 
+from fusion.numerics.threads import one_thread_per_task
 from fusion.tensor.als import best_als, converge, energy, with_spectra
 from fusion.tensor.factors import Contractions, Factors, Fit, gram, normalised, steadied
 from fusion.types import Array, Mask
@@ -48,7 +49,9 @@ def stereo(
     marks the pixels of each that count, and the others are filled from the model at every sweep. It
     stops as `als` does.
     """
-    return converge(_sweeps(hsi, msi, coupling, weight, start, valid), sweeps, tolerance)
+    # NumPy and SciPy each bring a BLAS, whose threads would fight over the cores.
+    with one_thread_per_task():
+        return converge(_sweeps(hsi, msi, coupling, weight, start, valid), sweeps, tolerance)
 
 
 def paper_estimator(

@@ -54,14 +54,12 @@ def run_in_child(
     child = _context.Process(target=task.perform, args=(sender,), daemon=True)
     with sender:
         child.start()
-    answered = False
     try:
         while True:
             latest, deadline = None, time.monotonic() + _WATCH_SECONDS
             while (left := deadline - time.monotonic()) > 0 and receiver.poll(left):
                 message: Advance | Problem | None = receiver.recv()
                 if not isinstance(message, tuple):
-                    answered = True
                     return message
                 latest = message
             watch(latest)
@@ -72,8 +70,7 @@ def run_in_child(
         raise ChildDied(f"exit code {child.exitcode}") from None
     finally:
         child.kill()
-        if not answered:  # freeing its memory takes a moment, for which no client should wait
-            child.join()
+        child.join()
         receiver.close()
 
 

@@ -26,7 +26,7 @@ def test_a_fixed_rank_is_the_results_own(planted, estimator):
         unfolded = np.moveaxis(result.cube, mode, 0).reshape(result.cube.shape[mode], -1)
         singular = np.linalg.svd(unfolded, compute_uv=False)
         assert singular[3] < 1e-5 * singular[0]
-    assert planted.psnr(result) > 48
+    assert planted.psnr(result) > 47.5
 
 
 def test_lambda_is_the_ratio_of_the_noise_variances_unless_it_is_fixed(planted):

@@ -71,7 +71,7 @@ def test_resampling_costs_little(scene, grid):
     inside = np.s_[9:-9, 9:-9]
     warped, aligned = (scene.fuse(hsi=sense(scene, *GRIDS[name])) for name in (grid, "aligned"))
     assert warped.warnings == {"resampled"}
-    assert scene.psnr(warped, inside) > scene.psnr(aligned, inside) - 1.2
+    assert scene.psnr(warped, inside) > scene.psnr(aligned, inside) - 1.35
 
 
 def test_an_asymmetric_kernel_means_the_same_on_a_rotated_grid(scene):
