@@ -32,7 +32,10 @@ STAGES = {
         lambda self, msi: msi,
     ),
     "Damping the guide's edges": ("fusion.regression.guide._DAMPING", 0),
-    "The guide's local correction": ("fusion.regression.guide.correct_locally", lambda *_: None),
+    "The guide's local correction": (
+        "fusion.regression.guide.corrected_locally",
+        lambda mean, *_: mean,
+    ),
     "ADMM": ("fusion.methods.pnp.admm", lambda terms, denoisers, start, *_: (start, 0.0)),
     "Its lower bounds": ("fusion.methods.pnp.LowerBounds.of", lambda *_: None),
     "The MSI's residual": ("fusion.methods.msi_residual._LEAST", 1e9),

@@ -19,7 +19,6 @@ from fusion.calibration.search import RADIUS
 from fusion.methods.base import BaseMethod, invalid
 from fusion.methods.cluster_models import ClusteredSolver
 from fusion.methods.solution import Estimate, Solver
-from fusion.numerics.operators import mix
 from fusion.numerics.sampling import SpatialResponse
 from fusion.numerics.threads import parallel_map
 from fusion.numerics.windows import Window
@@ -191,7 +190,7 @@ def _held_out_error(model: PairModel, patches: list[PairPatch]) -> float:
         if not observation.hsi_valid.any():
             return np.zeros(model.hsi.live.sum())
         cube = model.solver(observation).cube
-        predicted = mix(cube.spectra, patch.hsi.degradation(cube.coefficients)[_HELD_OUT])
+        predicted = patch.hsi.observe(cube)[_HELD_OUT]
         errors = predicted - patch.hsi.image[model.hsi.live][_HELD_OUT]
         return np.asarray(np.nansum(errors**2, axis=(1, 2)))
 

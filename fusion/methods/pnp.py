@@ -26,6 +26,7 @@ from fusion.methods.pair import PairMethod
 from fusion.methods.solution import Convergence, Solution
 from fusion.numerics.admm import DataTerms, Denoiser, admm
 from fusion.numerics.kriging import residual_kernel
+from fusion.numerics.low_rank import LowRankCube
 from fusion.numerics.operators import add_mixed, mix
 from fusion.priors.bounds import LowerBounds
 from fusion.priors.dictionary import DictionaryPrior
@@ -35,6 +36,7 @@ from fusion.priors.spectral import SpectralPrior
 from fusion.priors.stencil import SIDE
 from fusion.regression.affine import Affine
 from fusion.regression.baseline import Baseline
+from fusion.regression.data import RegressionData
 from fusion.regression.fit import Predictor, ResidualCovariance, regress
 from fusion.regression.guide import Guide
 from fusion.scene.scene import Scene
@@ -66,7 +68,7 @@ class Pnp(PairMethod):
     @property
     def msi_components(self) -> Count:
         """A full mixture denoises the MSI, since the guide would amplify its noise."""
-        return "auto" if self.components == "auto" else 20
+        return "auto" if self.components == "auto" else 24
 
     @property
     def sharpener(self) -> type[Predictor]:
@@ -81,7 +83,12 @@ class Pnp(PairMethod):
     def extra_flop(self, scene: Scene, shape: tuple[int, int]) -> float:
         """That of the further iterations."""
         further = self.iterations - Pnp().iterations
-        return further * _FLOP_PER_VALUE * self.most_terms(shape) * shape[0] * shape[1]
+        components = self._refined or self.most_terms(shape)
+        return further * _FLOP_PER_VALUE * components * shape[0] * shape[1]
+
+    @property
+    def _refined(self) -> int | None:
+        return _REFINED if self.guide and "spectral" not in self.priors else None
 
     def learn_solver(
         self, sample: Sequence[Observation], rng: np.random.Generator, training: Array | None = None
@@ -103,13 +110,12 @@ class Pnp(PairMethod):
         if "spatial" in self.priors:
             spatial = SpatialPrior.learn(bands, self.components, rng)
         if "spectral" in self.priors:
-            left = [
-                _unexplained(observation, start)[:, observation.hsi_valid] for observation in sample
-            ]
+            mean = start if isinstance(start, Guide) else _no_mean
+            left = [data.residual(mean(data))[:, data.valid] for data in examples]
             spectra = mix(np.linalg.inv(field.root), np.hstack(left))
             spectral = SpectralPrior.learn(spectra, self.components, rng)
         residual = MsiResidual.learn(sample[0].calibration, 1 - baseline.share)
-        refined = _REFINED if self.guide and not spectral else None
+        refined = self._refined
         priors = spatial, dictionary, spectral
         return PnpSolver(start, field, baseline, axis, *priors, residual, refined, self.iterations)
 
@@ -133,20 +139,19 @@ class PnpSolver:
 
     def __call__(self, observation: Observation) -> Solution:
         """Krige what the prior mean leaves, and refine that by ADMM."""
-        field, sensor, leading = self.field, observation.sensor, slice(self.refined)
-        root = field.root[:, leading]
+        field, data, axes = self.field, observation.data, self.field.axes[:, : self.refined]
         if isinstance(self.start, Guide):
-            coefficients = self.start(observation.data)
-            hsi = observation.hsi - sensor.degradation(coefficients)
-            spread = field.spread(hsi, observation.hsi_valid, sensor)
-            add_mixed(coefficients, field.axes, spread)
-            start = spread[leading] / np.sqrt(field.tau[leading, None, None]).astype(np.float32)
+            mean = self.start(data)
+            coefficients = field.correct(mean, data)
         else:
-            coefficients, hsi = self.start.coefficients(observation), observation.hsi
-            start = mix(np.linalg.inv(root), coefficients)
-
+            mean, coefficients = _no_mean(data), self.start.coefficients(observation)
+        # ADMM works along the axes, and on the leading ones alone.
+        leading = LowRankCube(axes, mix(axes.T @ mean.spectra, mean.coefficients))
+        hsi = field.along(data.residual(leading), data.sensor)[: self.refined]
+        start = mix(axes.T, coefficients) - leading.coefficients
+        start /= np.sqrt(field.tau[: self.refined, None, None]).astype(np.float32)
         solution, change = self._admm(observation, hsi, coefficients, start)
-        add_mixed(coefficients, root, solution - start)
+        add_mixed(coefficients, field.root[:, : self.refined], solution - start)
         cube = self.baseline.blend(observation.subspace.cube(coefficients), observation.data)
         cube += self.msi_residual(observation, coefficients)
         convergence = Convergence(
@@ -160,15 +165,19 @@ class PnpSolver:
     def _admm(
         self, observation: Observation, hsi: Array, coefficients: Array, start: Array
     ) -> tuple[Array, float]:
-        """Freeze the priors on this tile, and iterate from the U of these coefficients."""
+        """Freeze the priors on this tile, and iterate from `start`, the U of these coefficients."""
         field, sensor, leading = self.field, observation.sensor, slice(self.refined)
-        root, whitening = field.root[:, leading], (field.axes / np.sqrt(field.nugget)).T[leading]
+        root, whitening = field.root[:, leading], np.diag(field.nugget[leading] ** -0.5)
         # The guide has used the MSI, which must not count twice.
         bands = slice(0 if isinstance(self.start, Guide) else None)
         trust = (1 / np.sqrt(observation.msi_variance[bands])).astype(np.float32)
         terms = DataTerms(
             sensor.degradation,
-            hsi=(whitening @ root, mix(whitening, hsi), observation.hsi_valid),
+            hsi=(
+                whitening * np.sqrt(field.tau[leading]),
+                mix(whitening, hsi),
+                observation.hsi_valid,
+            ),
             msi=(
                 trust[:, None] * observation.response[bands] @ root,
                 trust[:, None, None] * observation.msi[bands],
@@ -185,13 +194,8 @@ class PnpSolver:
         return admm(terms, denoisers, start, rho, self.iterations, bounds)
 
 
-def _unexplained(observation: Observation, start: Guide | LinearSolver) -> Array:
-    """H: the HSI without the degraded prior mean."""
-    return (
-        observation.hsi - observation.sensor.degradation(start(observation.data))
-        if isinstance(start, Guide)
-        else observation.hsi
-    )
+def _no_mean(data: RegressionData) -> LowRankCube:
+    return LowRankCube(np.zeros((len(data.targets), 0)), data.sharp[:0])
 
 
 def _patch_variance(ratio: tuple[float, float]) -> float:

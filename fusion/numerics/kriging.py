@@ -64,11 +64,17 @@ class Kriging:
 
     def spread(self, residual: Array, tau: Array, valid: Mask) -> Array:
         """Return E[r | y] on the fine grid, given y at the valid pixels alone."""
+        return self.expand(self.weights(residual, tau, valid))
+
+    def weights(self, residual: Array, tau: Array, valid: Mask) -> Array:
+        """Return (D K D' + I / tau)^-1 y, in the eigenbasis."""
         system = self.spectrum + (1 / tau).astype(np.float32)[:, None, None]
         if valid.all():
-            weights = self.filter(residual, 1 / system)
-        else:
-            weights = self._solve_masked(residual, system, valid)
+            return np.asarray(self.rotate(residual) / system)
+        return self.rotate(self._solve_masked(residual, system, valid))
+
+    def expand(self, weights: Array) -> Array:
+        """Apply K D' to weights in the eigenbasis."""
         return separable(self._spreads[0], weights, self._spreads[1])
 
     def _solve_masked(self, right: Array, system: Array, valid: Mask) -> Array:
@@ -91,15 +97,15 @@ class Kriging:
         return solution
 
 
-@lru_cache(16)
+@lru_cache(16)  # most tiles share them
 def _diagonalised(
     data: bytes, shape: tuple[int, int], dtype: np.dtype, pixel: float
 ) -> tuple[Array, Array, Array]:
-    """For one axis's P: the eigenvalues and vectors of P K P', and K P'. Most tiles share them."""
+    """For one axis's P: the eigenvalues and vectors of P K P', and K P' on those vectors."""
     operator = np.frombuffer(data, dtype).reshape(shape)
     spread = residual_kernel(shape[1], pixel) @ operator.T
     values, vectors = np.linalg.eigh(operator @ spread)
-    return values.clip(1e-6), vectors.T, spread
+    return values.clip(1e-6), vectors.T, spread @ vectors
 
 
 def _dot(first: Array, second: Array) -> Array:

@@ -33,5 +33,23 @@ def windowed_least_squares(products: Array, sigma: float, ridge: Array) -> Array
     `products` is (features, features + targets, rows, columns), `ridge` is added to the features'
     Gram matrix, and the slopes are (features, targets, rows, columns). The window peaks at one.
     """
-    sums, count = blur(products, sigma).transpose(2, 3, 0, 1) * (2 * np.pi * sigma**2), len(ridge)
-    return np.linalg.solve(sums[..., :count] + ridge, sums[..., count:]).transpose(2, 3, 0, 1)
+    sums, count = blur(products, sigma) * (2 * np.pi * sigma**2), len(ridge)
+    sums[:, :count] += ridge[..., None, None]
+    return solve_each(sums)
+
+
+def solve_each(systems: Array) -> Array:
+    """Solve a small positive definite system in each pixel, by elimination in all of them at once.
+
+    `systems` is [A, B] as (n, n + m, ...), and is overwritten. Only A's upper triangle is read.
+    The result is X in A X = B, as (n, m, ...). LAPACK would take ten times as long, in calls.
+    """
+    size = len(systems)
+    for pivot, row in enumerate(systems):
+        factors = row[pivot + 1 :] / row[pivot]
+        for later in range(pivot + 1, size):
+            systems[later, later:] -= row[later] * factors[later - pivot - 1 :]
+        row[pivot + 1 :] = factors
+    for pivot in range(size - 1, 0, -1):
+        systems[:pivot, size:] -= systems[:pivot, pivot, None] * systems[pivot, size:]
+    return systems[:, size:]

@@ -94,14 +94,24 @@ def add_mixed(target: Array, matrix: Array, image: Array) -> None:
         target[:, top : top + rows] += mix(matrix, image[:, top : top + rows])
 
 
-def blur(image: Array, sigma: float) -> Array:
-    """Smooth the last two axes with a Gaussian of `sigma` pixels, mirrored at the edges."""
+def blur(image: Array, sigma: float, step: int = 1) -> Array:
+    """Smooth the last two axes with a Gaussian of `sigma` pixels, mirrored at the edges.
+
+    Only every `step`-th row and column is given.
+    """
     if not sigma:
-        return image.copy()
+        return image[..., ::step, ::step].copy()
     # As matrices, BLAS is several times faster than a filter, but NaN would fill whole blocks.
-    if image.size < _FEW_VALUES or max(image.shape[-2:]) > _LONGEST or not np.isfinite(image.min()):
-        return np.asarray(ndimage.gaussian_filter(image, sigma, axes=(-2, -1), truncate=3))
-    return separable(_gaussian(image.shape[-2], sigma), image, _gaussian(image.shape[-1], sigma))
+    if image.size < _FEW_VALUES or max(image.shape[-2:]) > _LONGEST or not _finite(image):
+        smooth = ndimage.gaussian_filter(image, sigma, axes=(-2, -1), truncate=3)
+        return np.asarray(smooth[..., ::step, ::step])
+    rows, columns = (_gaussian(size, sigma)[::step] for size in image.shape[-2:])
+    return separable(rows, image, columns)
+
+
+def _finite(image: Array) -> bool:
+    with np.errstate(over="ignore", invalid="ignore"):
+        return bool(np.isfinite(np.vecdot(image, np.ones_like(image[..., :1, :]))).all())
 
 
 @lru_cache(32)

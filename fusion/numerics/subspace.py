@@ -61,14 +61,15 @@ class Subspace:
 
     def project(self, image: Array) -> tuple[Array, Mask]:
         """Return X, from whatever bands each pixel has, and a mask of the pixels with any."""
-        centred = flat(image) - self.mean.astype(np.float32)[:, None]
-        projector = self.basis.T / self.noise
-        coefficients = mix(projector, centred)
+        values, projector = flat(image), self.basis.T / self.noise
+        coefficients = mix(projector, values)
+        coefficients -= (projector @ self.mean).astype(np.float32)[:, None]
         gaps = np.flatnonzero(np.isnan(coefficients[0]))
         occupied = np.ones(image.shape[1:], bool)
         for start in range(0, len(gaps), _PIXELS_AT_ONCE):
             pixels = gaps[start : start + _PIXELS_AT_ONCE]
-            present = ~np.isnan(spectra := centred.take(pixels, axis=1))
+            spectra = values.take(pixels, axis=1) - self.mean.astype(np.float32)[:, None]
+            present = ~np.isnan(spectra)
             occupied.flat[pixels] = some = present.any(axis=0)
             known = mix(projector, np.where(present, spectra, 0)[:, some])
             coefficients[:, pixels] = 0

@@ -15,8 +15,8 @@ from fusion.types import Array, Mask
 
 _FAINTEST_DIRECTION = 1.1
 """Directions of the patches with less variance than this are noise, and are dropped."""
-_TELLING = 16
-"""So many leading directions choose a patch's component. All of them would gain 0.02 dB."""
+_TELLING = 12
+"""So many leading directions choose a patch's component. All of them would gain 0.03 dB."""
 _PIXELS_AT_ONCE = 8192
 """How many patches are filtered together, which bounds the memory."""
 

@@ -32,22 +32,25 @@ class Stencil:
 
         `removals` is (terms, n, n), and `weights` is (terms, patch rows, patch columns).
         """
-        _, rows, columns = weights.shape
-        reach = SIDE - 1
-        taps = np.zeros((2 * reach + 1, 2 * reach + 1, rows + reach, columns + reach), np.float32)
-        taps[reach, reach] = 1
+        terms, rows, columns = weights.shape
+        # As one long line of the image, with no patch at its last columns.
+        width, reach = columns + SIDE - 1, SIDE - 1
+        size = (rows + reach) * width
+        line = np.pad(weights, [(0, 0), (0, 0), (0, reach)]).reshape(terms, -1)[:, :-reach]
+        places = [i * width + j for i, j in np.ndindex(SIDE, SIDE)]
+        offsets = sorted({b - a for a in places for b in places})
+        diagonals = np.zeros((len(offsets), size), np.float32)
+        diagonals[offsets.index(0)] = 1
         shares = (removals / SIDE**2).astype(np.float32)
-        for pixel, (i, j) in enumerate(np.ndindex(SIDE, SIDE)):
-            row = (shares[:, pixel].T @ weights.reshape(len(weights), -1)).reshape(
-                SIDE, SIDE, rows, columns
-            )
-            neighbours = np.s_[reach - i : reach - i + SIDE, reach - j : reach - j + SIDE]
-            taps[*neighbours, i : i + rows, j : j + columns] -= row
-        steps = np.arange(-reach, reach + 1)
-        offsets = (steps[:, None] * taps.shape[-1] + steps).ravel()
-        # A diagonal is stored by column, so each pixel's taps are the transpose's. W is symmetric.
-        diagonals = taps.reshape(len(offsets), -1)
-        return cls(sparse.dia_array((diagonals, -offsets), shape=(diagonals.shape[1],) * 2))
+        # W is symmetric, so the upper diagonals are summed and the lower ones are copies.
+        for pixel, first in enumerate(places):
+            for entries, second in zip(
+                shares[:, pixel, pixel:].T @ line, places[pixel:], strict=True
+            ):
+                diagonals[offsets.index(second - first), second : second + len(entries)] -= entries
+        for place, offset in enumerate(offsets[: len(offsets) // 2]):
+            diagonals[place, :offset] = diagonals[-1 - place, -offset:]
+        return cls(sparse.dia_array((diagonals, offsets), shape=(size, size)))
 
     def __call__(self, image: Array) -> Array:
         """Apply W to each band of a (bands, rows, columns) image."""

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
+from fusion.numerics.gaps import has_gaps
 from fusion.numerics.low_rank import LowRankCube
 from fusion.numerics.operators import blur
 from fusion.scene.patches import SensorPatch
@@ -29,8 +30,10 @@ def find_floor(hsi: SensorPatch, noise: Array) -> LowRankCube:
     least = np.fmin.reduce(hsi.image, axis=(1, 2), keepdims=True, initial=0)
     suspects = np.flatnonzero(least < limit * noise_passed)
     image, limit = hsi.image[suspects], limit[suspects]
-    image[np.isnan(image)] = 0
-    negative = (image < limit) | (blur(image, _SMOOTHING) < limit * noise_passed)
+    if has_gaps(image):
+        image[np.isnan(image)] = 0
+    negative = image < limit
+    negative[:, ::2, ::2] |= blur(image, _SMOOTHING, step=2) < limit * noise_passed
     spectrum = np.zeros((len(noise), 1), np.float32)
     spectrum[suspects[negative.any(axis=(1, 2))]] = _NO_BOUND
     place = hsi.nearest(ndimage.maximum_filter(negative.any(axis=0), 2 * _REACH + 1))

@@ -16,7 +16,7 @@ from fusion.numerics.gaps import fill_smoothly, has_gaps
 from fusion.numerics.low_rank import LowRankCube
 from fusion.numerics.operators import blur, mix
 from fusion.numerics.subspace import Subspace
-from fusion.quality.blobs import SCALES, SLACK, blob_spectra, pooled
+from fusion.quality.blobs import SCALES, SLACK, blob_spectra, pyramid
 from fusion.scene.patches import SensorPatch
 from fusion.types import Array, Mask
 
@@ -36,8 +36,8 @@ class Residual(NamedTuple):
 
     @classmethod
     def of(cls, hsi: Array, predicted: Array, noise: Array) -> "Residual":
-        """From the HSI and the result on the HSI's pixels."""
-        image = hsi - predicted
+        """From the HSI and the result on the HSI's pixels, which is overwritten."""
+        image = np.subtract(hsi, predicted, out=predicted)
         image /= noise.astype(np.float32)[:, None, None]
         if not has_gaps(image):
             return cls(image, np.ones(image.shape[1:], bool))
@@ -55,13 +55,11 @@ def noise_levels(images: Sequence[Array], subspace: Subspace) -> Array:
     for image in images:
         inside = subspace.cube(subspace.project(image)[0]).image()
         residual = Residual.of(image, inside, subspace.noise)
-        for found, scale in zip(energies, SCALES, strict=True):
-            found.append(
-                (pooled(residual.image, scale) ** 2).sum(axis=0)[
-                    pooled(residual.valid[None], scale)[0]
-                    > 0.9 * pooled(np.ones_like(residual.valid)[None], scale)[0]
-                ]
-            )
+        shares = pyramid(np.array([residual.valid, np.ones_like(residual.valid)]))
+        for found, level, (some, whole) in zip(
+            energies, pyramid(residual.image), shares, strict=True
+        ):
+            found.append((level**2).sum(axis=0)[some > 0.9 * whole])
     return np.array(
         [np.median(np.concatenate([*found, [freedom]])) / freedom for found in energies]
     ).clip(1)
@@ -96,7 +94,7 @@ def restored(
 
     A `caution` of one, for a result that fell back to shading, spreads without sharpening.
     """
-    noise, predicted = hsi.subspace.noise, mix(cube.spectra, sensor.degradation(cube.coefficients))
+    noise, predicted = hsi.subspace.noise, sensor.observe(cube)
     residual = Residual.of(
         sensor.image if hsi.live.all() else sensor.image[hsi.live], predicted, noise
     )

@@ -25,7 +25,7 @@ from fusion.calibration.correction import Corrected
 from fusion.calibration.observation import Observation
 from fusion.numerics.gaps import occupied_pixels
 from fusion.numerics.low_rank import LowRankCube
-from fusion.numerics.operators import blur, mix
+from fusion.numerics.operators import blur, flat, mix
 from fusion.numerics.statistics import fit_linear, inverse_root, principal_axes
 from fusion.types import Array, Mask
 
@@ -101,6 +101,10 @@ class Uncertainty:
         msi, through = sensor.degradation(o.denoised), np.linalg.qr(self.metric @ self.slopes).R
         whitened = cube.spectra / o.subspace.noise[:, None]
         onto = o.subspace.basis.T @ whitened
+        # One pass over the cube gives all that is read from it.
+        views = onto[:_LEADING], o.response @ onto, _strongest(cube, o.subspace.levels)
+        edges = np.cumsum([len(view) for view in views[:-1]])
+        leading, bands, strongest = np.split(mix(np.vstack(views), cube.coefficients), edges)
 
         def smooth(energy: Array, mask: Mask, sigma: float) -> Array:
             """A local mean over some HSI pixels, which tends to one far from them."""
@@ -110,9 +114,8 @@ class Uncertainty:
             return np.asarray(sensor.cubic(mean).clip(0))
 
         left = _energy(self.metric, detail(o.hsi - mix(self.slopes, msi), trusted)) / self.left
-        activity = self._activity(
-            cube, o, onto, o.denoised - sensor.cubic(msi), smooth(left, trusted, 1)
-        )
+        fine, failing = o.denoised - sensor.cubic(msi), smooth(left, trusted, 1)
+        activity = self._activity(o, leading, strongest, fine, failing)
         # Each tile has its own level, as far as its own residual shows one.
         activity *= (
             (1 + (left[trusted].mean() if trusted.any() else 1))
@@ -131,11 +134,7 @@ class Uncertainty:
             energy = _energy(through[:, : len(change)], detail(change, trusted)) / self.shown
             lost += _CHANGED * smooth(energy, trusted, 1)
         offset = o.response @ o.subspace.basis.T @ (o.subspace.mean / o.subspace.noise)
-        departure = (
-            o.denoised
-            - mix(o.response @ onto, cube.coefficients)
-            + offset[:, None, None].astype(np.float32)
-        )
+        departure = o.denoised - bands + offset[:, None, None].astype(np.float32)
         noise = 2 * (through**2).sum(axis=0) @ o.msi_variance.clip(max=4)
         lost += (
             (blur(_energy(through, departure), 1) - noise).clip(0) * o.msi_valid / (3 * self.shown)
@@ -143,24 +142,16 @@ class Uncertainty:
         return LowRankCube(self.spectra, np.array([activity, np.ones_like(lost), lost], np.float32))
 
     def _activity(
-        self, cube: LowRankCube, o: Observation, onto: Array, fine: Array, failing: Array
+        self, o: Observation, leading: Array, strongest: Array, fine: Array, failing: Array
     ) -> Array:
         """Where on the fine grid errors gather, from five signs of them."""
-        sensor, weights = o.sensor, o.subspace.variances[:_LEADING, None] ** -0.25
-        leading = mix(weights * onto[:_LEADING], cube.coefficients)
-        unusual = (
-            leading
-            - sensor.cubic(sensor.degradation(leading))
-            - mix(weights * self.slopes[:_LEADING], fine)
-        )
-        shapes = cube.spectra / o.subspace.levels[:, None]
-        few = cube.coefficients[:, ::5, ::5].reshape(len(cube.coefficients), -1)
-        strongest = np.linalg.svd(np.linalg.qr(shapes).R @ few, full_matrices=False)[0][:, :4]
-        scaled = mix(strongest.T @ np.linalg.qr(shapes).R, cube.coefficients)
+        leading -= o.sensor.cubic(o.sensor.degradation(leading))
+        leading -= mix(self.slopes[:_LEADING], fine)
+        weights = o.subspace.variances[None, :_LEADING] ** -0.5
         signs = (
-            blur((unusual**2).sum(axis=0), 1),
-            (scaled**2).sum(axis=0),
-            blur(((scaled - blur(scaled, 1)) ** 2).sum(axis=0), 1),
+            blur(mix(weights, leading**2)[0], 1),
+            _squares(strongest),
+            blur(_squares(strongest - blur(strongest, 1)), 1),
             blur(_energy(self.whitening, fine), 0.7),
             failing,
         )
@@ -169,6 +160,13 @@ class Uncertainty:
             for x, power in zip(signs, _POWERS, strict=True)
         )
         return np.asarray(np.exp(sum(logs)))
+
+
+def _strongest(cube: LowRankCube, levels: Array) -> Array:
+    """The four combinations of a cube's terms that hold most, with all its bands at one level."""
+    shapes = np.linalg.qr(cube.spectra / levels[:, None]).R
+    few = shapes @ flat(cube.coefficients[:, ::7, ::7])
+    return np.asarray(principal_axes(few @ few.T)[1][:, :4].T @ shapes)
 
 
 def _growth(sample: Sequence[Observation]) -> tuple[float, Array]:
@@ -207,4 +205,8 @@ def _pixels(images: Sequence[Array], masks: Sequence[Mask]) -> Array:
 
 
 def _energy(matrix: Array, image: Array) -> Array:
-    return np.asarray((mix(matrix, image) ** 2).sum(axis=0))
+    return _squares(mix(matrix, image))
+
+
+def _squares(image: Array) -> Array:
+    return np.asarray(np.einsum("brc,brc->rc", image, image))

@@ -6,11 +6,11 @@ from typing import Self
 
 import numpy as np
 
+from fusion.numerics.low_rank import LowRankCube
 from fusion.regression.data import RegressionData, sharp_pixels
 from fusion.regression.features import Projection
 from fusion.regression.fit import Regression, ResidualCovariance, regress
-from fusion.regression.local import correct_locally
-from fusion.types import Array
+from fusion.regression.local import corrected_locally
 
 
 @dataclass(frozen=True)
@@ -32,8 +32,7 @@ class Affine:
         """The covariance of what the fit leaves unexplained."""
         return self.regression.field
 
-    def __call__(self, data: RegressionData) -> Array:
-        """Predict the fine (targets, rows, columns), with the slopes corrected locally."""
-        mean = self.regression.predict(self.components(data.sharp))
-        correct_locally(mean, data, self.components, self.field)
-        return mean
+    def __call__(self, data: RegressionData) -> LowRankCube:
+        """Predict the fine targets, with the slopes corrected locally."""
+        components = self.components(data.sharp)
+        return corrected_locally(self.regression.predict(components), components, data, self.field)

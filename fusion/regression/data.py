@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from fusion.numerics.low_rank import LowRankCube
 from fusion.numerics.operators import flat
 from fusion.scene.patches import LEAST_COVERAGE, SensorPatch
 from fusion.types import Array, Mask
@@ -32,6 +33,10 @@ class RegressionData:
             return self.valid
         coverage = self.sensor.degradation(self.sharp_valid.astype(np.float32))
         return np.asarray(self.valid & (coverage >= LEAST_COVERAGE))
+
+    def residual(self, prediction: LowRankCube) -> Array:
+        """What a prediction on the fine grid leaves of the targets."""
+        return np.asarray(self.targets - self.sensor.observe(prediction))
 
 
 def sharp_pixels(examples: Sequence[RegressionData]) -> Array:

@@ -1,5 +1,6 @@
 """What the guide reads off the denoised MSI at each pixel."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,14 +14,14 @@ _LANDMARKS = 64
 """The most landmarks that a kernel has. Each gives one feature."""
 _WHITENING = 0.35
 """Principal components are divided by this power of their variance: 0.5 would whiten them."""
-_LENGTH = 1.5
+_LENGTH = 1.15
 """The kernel's length scale, relative to the typical distance between two pixels' values."""
 _REACH = 0.3
 """The deviation of the blur against which local contrast is measured, in HSI pixels."""
 _MOST_CONTEXT = 6
 """The number of leading components whose contrast and gradients are features."""
 _PIXELS_AT_ONCE = 2048
-"""How many pixels' kernel values are computed together, so that they stay in the cache."""
+"""How many pixels' features are held at a time, so that they stay in the cache."""
 
 
 @dataclass(frozen=True)
@@ -43,44 +44,39 @@ class Projection:
 
 
 @dataclass(frozen=True)
-class Matern:
-    """The Matérn 3/2 kernel between each pixel and some landmarks (Nyström's method).
+class Cauchy:
+    """The Cauchy kernel between each pixel and some landmarks (Nyström's method).
 
-    k(x, landmark) = (1 + d) exp(-d),   d = scale |x - landmark|
+    k(x, landmark) = 1 / (1 + scale^2 |x - landmark|^2)
     """
 
     landmarks: Array
     scale: float
 
     @classmethod
-    def learn(cls, samples: Array, rng: np.random.Generator) -> "Matern":
+    def learn(cls, samples: Array, rng: np.random.Generator) -> "Cauchy":
         """Place the landmarks by k-means on (bands, pixels) samples, whose spread sets `scale`."""
         # One band has no chromaticity, so its samples do not vary at all.
         length = max(_LENGTH * np.sqrt(2 * samples.var(axis=1).sum()), 1e-2)
-        return cls(k_means(samples, _LANDMARKS, rng)[0], float(np.sqrt(3) / length))
+        return cls(k_means(samples, _LANDMARKS, rng)[0], float(1 / length))
 
     @property
     def whitening(self) -> Array:
         """The matrix that takes kernel values to features whose inner product is the kernel."""
-        count = self.landmarks.shape[1]
-        gram = self.evaluate(self.landmarks.astype(np.float64), np.empty((count, count)))
+        gram = 1 / (self.denominators @ self.lifted(self.landmarks.astype(np.float64)))
         values, axes = principal_axes(gram)
         return np.asarray((axes[:, values > 1e-5] / np.sqrt(values[values > 1e-5])).T)
 
-    def evaluate(self, points: Array, out: Array) -> Array:
-        """Fill `out`, (landmarks, pixels), with the kernel's values at (bands, pixels) points."""
-        landmarks, points = self.landmarks.astype(points.dtype) * self.scale, points * self.scale
-        # One product gives the squared distances: |a|^2 - 2 a.b + |b|^2.
-        left = np.vstack([-2 * landmarks, np.ones_like(landmarks[0]), (landmarks**2).sum(axis=0)]).T
-        right = np.vstack([points, (points**2).sum(axis=0), np.ones_like(points[0])])
-        for start in range(0, points.shape[1], _PIXELS_AT_ONCE):
-            pixels = slice(start, start + _PIXELS_AT_ONCE)
-            distances = left @ right[:, pixels]
-            np.sqrt(np.abs(distances, out=distances), out=distances)
-            decay = np.exp(-distances)
-            distances += 1
-            np.multiply(distances, decay, out=out[:, pixels])
-        return out
+    def lifted(self, points: Array) -> Array:
+        """Extend (bands, pixels) points to [x, |x|^2, 1], in which 1 / k is linear."""
+        points = points * self.scale
+        return np.vstack([points, (points**2).sum(axis=0), np.ones_like(points[0])])
+
+    @property
+    def denominators(self) -> Array:
+        """The matrix from lifted points to 1 / k, as (landmarks, bands + 2)."""
+        *points, squares, ones = self.lifted(self.landmarks.astype(np.float64))
+        return np.column_stack([-2 * np.transpose(points), ones, 1 + squares])
 
 
 @dataclass(frozen=True)
@@ -114,10 +110,10 @@ class Features:
     """
 
     components: Projection
-    colour: Matern
+    colour: Cauchy
     shading: Shading
     chromaticity: Projection
-    hue: Matern
+    hue: Cauchy
     reach: float
     """The deviation of the blur against which local contrast is measured, in fine pixels."""
 
@@ -127,7 +123,7 @@ class Features:
         components, shading = Projection.learn(samples), Shading.learn(samples)
         chroma = shading(samples)[1]
         chromaticity = Projection.learn(chroma)
-        colour, hue = (Matern.learn(x, rng) for x in (components(samples), chromaticity(chroma)))
+        colour, hue = (Cauchy.learn(x, rng) for x in (components(samples), chromaticity(chroma)))
         return cls(components, colour, shading, chromaticity, hue, _REACH * ratio)
 
     def whitening(self) -> tuple[Array, list[int]]:
@@ -138,21 +134,25 @@ class Features:
         blocks += [self.colour.whitening, self.hue.whitening]
         return block_diag(*blocks), [len(block) for block in blocks]
 
-    def local(self, msi: Array) -> Array:
-        """Compute the components, their contrast and their gradients, which need whole images."""
+    def strips(self, msi: Array) -> Iterator[tuple[slice, Array]]:
+        """Yield some rows and their (features, rows, columns). The next strip overwrites them."""
         components = self.components(msi)
         leading = components[:_MOST_CONTEXT]
         slopes = np.gradient(leading, axis=(1, 2))
-        return np.concatenate([components, leading - blur(leading, self.reach), *slopes])
-
-    def stack(self, msi: Array, local: Array) -> Array:
-        """Compute all (features, rows, columns), for any rows of the MSI and of `local`."""
-        edges = np.cumsum([len(local), *(k.landmarks.shape[1] for k in (self.colour, self.hue))])
-        features = np.empty((edges[-1], msi[0].size), np.float32)
-        first, colour, hue = np.split(features, edges[:-1])
-        first[:] = flat(local)
-        self.colour.evaluate(first[: len(msi)], colour)
+        local = np.concatenate([components, leading - blur(leading, self.reach), *slopes])
         brightness, chroma = self.shading(flat(msi))
-        self.hue.evaluate(self.chromaticity(chroma), hue)
-        hue *= brightness
-        return features.reshape(-1, *msi.shape[1:])
+        colour = self.colour.lifted(flat(components))
+        hue = self.hue.lifted(self.chromaticity(chroma)) / brightness
+        matrices = [kernel.denominators.astype(np.float32) for kernel in (self.colour, self.hue)]
+        first, second, count = np.cumsum([len(local), *map(len, matrices)])
+        _, height, width = msi.shape
+        step = max(_PIXELS_AT_ONCE // width, 1)
+        buffer = np.empty((count, step * width), np.float32)
+        for top in range(0, height, step):
+            pixels = slice(top * width, min(top + step, height) * width)
+            strip = buffer[:, : pixels.stop - pixels.start]
+            strip[:first] = flat(local)[:, pixels]
+            np.matmul(matrices[0], colour[:, pixels], out=strip[first:second])
+            np.matmul(matrices[1], hue[:, pixels], out=strip[second:])
+            np.divide(1, strip[first:], out=strip[first:])
+            yield slice(top, top + step), strip.reshape(count, -1, width)

@@ -14,12 +14,13 @@ from typing import Protocol, Self
 import numpy as np
 
 from fusion.numerics.gaps import fill_smoothly
+from fusion.numerics.low_rank import LowRankCube
 from fusion.numerics.operators import add_mixed, flat, mix
 from fusion.numerics.statistics import principal_axes
 from fusion.numerics.threads import parallel_map
 from fusion.regression.data import RegressionData
 from fusion.scene.patches import SensorPatch
-from fusion.types import Array, Mask
+from fusion.types import Array
 
 logger = logging.getLogger(__name__)
 
@@ -58,10 +59,6 @@ class ResidualCovariance:
         """A square root of the covariance of one pixel."""
         return np.asarray(self.axes * np.sqrt(self.tau))
 
-    def spread(self, residual: Array, valid: Mask, sensor: SensorPatch) -> Array:
-        """Krige a coarse residual: return the fine field's posterior mean, along the axes."""
-        return sensor.kriging.spread(self.along(residual, sensor), self.tau / self.nugget, valid)
-
     def along(self, residual: Array, sensor: SensorPatch) -> Array:
         """Turn a coarse residual to the axes, and cap what no Gaussian field would give.
 
@@ -71,12 +68,14 @@ class ResidualCovariance:
         limits = (_MOST_DEVIATIONS * deviations).astype(np.float32)[:, None, None]
         return np.asarray(mix(self.axes.T, residual).clip(-limits, limits))
 
-    def correct(self, prediction: Array, data: RegressionData) -> Array:
-        """Add to a fine prediction, in place, what the coarse targets say of its error."""
-        residual = data.targets - data.sensor.degradation(prediction)
-        spread = self.spread(residual, data.valid, data.sensor)
-        add_mixed(prediction, self.axes, spread)
-        return prediction
+    def correct(self, prediction: LowRankCube, data: RegressionData) -> Array:
+        """A fine prediction, plus the posterior mean of its error given the coarse targets."""
+        kriging, residual = data.sensor.kriging, self.along(data.residual(prediction), data.sensor)
+        weights = kriging.weights(residual, self.tau / self.nugget, data.valid)
+        # Turning back from the axes is far cheaper on the coarse grid.
+        image = kriging.expand(mix(self.axes, weights))
+        add_mixed(image, prediction.spectra, prediction.coefficients)
+        return image
 
 
 class Predictor(Protocol):
@@ -92,8 +91,8 @@ class Predictor(Protocol):
         """The covariance of what the function leaves unexplained."""
         ...
 
-    def __call__(self, data: RegressionData) -> Array:
-        """Predict the fine (targets, rows, columns), before the residual is kriged."""
+    def __call__(self, data: RegressionData) -> LowRankCube:
+        """Predict the fine targets, before the residual is kriged."""
         ...
 
 
@@ -105,11 +104,10 @@ class Regression:
     """W, as (targets, 1 + features). The first column is the constant."""
     field: ResidualCovariance
 
-    def predict(self, features: Array) -> Array:
-        """Take (features, rows, columns) to (targets, rows, columns)."""
-        prediction = mix(self.weights[:, 1:], features)
-        prediction += self.weights[:, :1, None].astype(np.float32)
-        return prediction
+    def predict(self, features: Array) -> LowRankCube:
+        """The targets that go with (features, rows, columns)."""
+        ones = np.ones((1, *features.shape[1:]), np.float32)
+        return LowRankCube(self.weights, np.concatenate([ones, features]))
 
 
 def regress(

@@ -1,11 +1,12 @@
 """The guide: a prior mean X0 = f(MSI), learned from the scene through the degradation."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
+from fusion.numerics.low_rank import LowRankCube
 from fusion.numerics.operators import across, blur, down, flat, mix
 from fusion.numerics.statistics import (
     covariance,
@@ -18,7 +19,7 @@ from fusion.numerics.threads import parallel_map
 from fusion.regression.data import RegressionData, sharp_pixels
 from fusion.regression.features import Features
 from fusion.regression.fit import Regression, ResidualCovariance, regress
-from fusion.regression.local import correct_locally
+from fusion.regression.local import corrected_locally
 from fusion.types import Array
 
 _DAMPING = 0.5
@@ -29,8 +30,6 @@ _TRAINING_PIXELS = 4000
 """The number of fine pixels to which the features are adapted."""
 _STRIDE = 7
 """Every so many fine pixels show how strong a feature is."""
-_PIXELS_AT_ONCE = 4096
-"""How many pixels' features are held at a time."""
 
 
 @dataclass(frozen=True)
@@ -63,7 +62,7 @@ class Guide:
             """The degraded features, and a few fine ones."""
             p, q = data.sensor.degradation.p, data.sensor.degradation.q
             narrow, few = [], []
-            for _, stack in _strips(features, data.sharp):
+            for _, stack in features.strips(data.sharp):
                 narrow.append(across(stack, q))
                 few.append(flat(stack)[:, ::_STRIDE].copy())
             degraded = down(p, np.concatenate(narrow, axis=1))
@@ -75,7 +74,7 @@ class Guide:
         fit = regress(examples, degraded, sizes, variances)
         weights = np.column_stack([fit.weights[:, 0], fit.weights[:, 1:] @ whitening])
 
-        predicted = replace(fit, weights=weights).predict(fine[:, None])[:, 0]
+        predicted = mix(weights[:, 1:], fine) + weights[:, :1]
         # The first features are the principal components, which span the bands.
         linear = fit_linear(design := with_constant(fine[:bands]), predicted, np.ones(1))
         weights[:, : 1 + bands] -= linear
@@ -87,21 +86,13 @@ class Guide:
         """The covariance of what the non-linear fit leaves unexplained."""
         return self.nonlinear.field
 
-    def __call__(self, data: RegressionData) -> Array:
-        """Predict the fine (targets, rows, columns), damped at edges and corrected locally."""
-        added = np.empty((len(self.nonlinear.weights), *data.sharp.shape[1:]), np.float32)
-        for rows, stack in _strips(self.features, data.sharp):
-            added[:, rows] = self.nonlinear.predict(stack)
-        terms = np.ones_like(added[:1]), self.features.components(data.sharp), blur(added, _DAMPING)
-        mean = mix(self.mixing, np.vstack(terms))
-        correct_locally(mean, data, self.features.components, self.field)
-        return mean
-
-
-def _strips(features: Features, msi: Array) -> Iterator[tuple[slice, Array]]:
-    """The features, a few rows at a time, since all at once would take much memory."""
-    local = features.local(msi)
-    step = max(_PIXELS_AT_ONCE // msi.shape[2], 1)
-    for top in range(0, msi.shape[1], step):
-        rows = slice(top, top + step)
-        yield rows, features.stack(msi[:, rows], local[:, rows])
+    def __call__(self, data: RegressionData) -> LowRankCube:
+        """Predict the fine targets, damped at edges and corrected locally."""
+        weights = self.nonlinear.weights.astype(np.float32)
+        added = np.empty((len(weights), *data.sharp.shape[1:]), np.float32)
+        for rows, strip in self.features.strips(data.sharp):
+            np.matmul(weights[:, 1:], flat(strip), out=flat(added[:, rows]))
+        added += weights[:, :1, None]
+        components = self.features.components(data.sharp)
+        terms = np.concatenate([np.ones_like(added[:1]), components, blur(added, _DAMPING)])
+        return corrected_locally(LowRankCube(self.mixing, terms), components, data, self.field)

@@ -8,27 +8,26 @@ import numpy as np
 
 from fusion.numerics.gaps import fill_smoothly
 from fusion.numerics.least_squares import windowed_least_squares
-from fusion.numerics.operators import add_mixed, flat
+from fusion.numerics.low_rank import LowRankCube
+from fusion.numerics.operators import flat
 from fusion.regression.data import RegressionData
-from fusion.regression.features import Projection
 from fusion.regression.fit import ResidualCovariance
 from fusion.types import Array
 
 _FEATURES = 7
-_COMPONENTS = 6
+_COMPONENTS = 4
 _WINDOW = 1.8
 """The deviation of the Gaussian window, in coarse pixels."""
 _PRIOR = 0.7
 """The variance that the correction is expected to explain, over that of the residual."""
 
 
-def correct_locally(
-    mean: Array, data: RegressionData, components: Projection, field: ResidualCovariance
-) -> None:
-    """Add the windowed regression to `mean`, a (targets, rows, columns) image, in place."""
-    sensor, axes = data.sensor, field.axes[:, :_COMPONENTS]
-    features = components(data.sharp)[:_FEATURES]
-    residual = field.along(data.targets - sensor.degradation(mean), sensor)[:_COMPONENTS]
+def corrected_locally(
+    mean: LowRankCube, components: Array, data: RegressionData, field: ResidualCovariance
+) -> LowRankCube:
+    """Add to `mean` the windowed regression on the sharp image's principal `components`."""
+    sensor, axes, features = data.sensor, field.axes[:, :_COMPONENTS], components[:_FEATURES]
+    residual = field.along(data.residual(mean), sensor)[:_COMPONENTS]
     coarse = fill_smoothly(np.concatenate([sensor.degradation(features), residual]), data.trusted)
     spectrum = sensor.kriging.spectrum
     noise = (field.nugget / field.tau)[:_COMPONENTS].astype(np.float32)
@@ -41,4 +40,4 @@ def correct_locally(
     # A component that is mostly noise has little to correct.
     signal = (spectrum / (spectrum + noise[:, None, None])).mean(axis=(1, 2))
     correction = np.einsum("fkrc,frc->krc", sensor.cubic(slopes), features)
-    add_mixed(mean, axes * signal, correction)
+    return mean + LowRankCube(axes * signal, correction)

@@ -8,7 +8,8 @@ import numpy as np
 
 from fusion.numerics.gaps import complete_pixels, fill_gaps, fill_nearest, has_gaps
 from fusion.numerics.kriging import Kriging
-from fusion.numerics.operators import Degradation, separable
+from fusion.numerics.low_rank import LowRankCube
+from fusion.numerics.operators import Degradation, mix, separable
 from fusion.numerics.sampling import Sampling, SpatialResponse
 from fusion.numerics.windows import Window
 from fusion.raster.placement import Resampling
@@ -42,6 +43,10 @@ class SensorPatch:
     def kriging(self) -> Kriging:
         """The way back from these pixels to the fine grid."""
         return Kriging(self.degradation, self.ratio)
+
+    def observe(self, cube: LowRankCube) -> Array:
+        """A fine cube on these pixels. D is linear, so it acts on the few terms."""
+        return mix(cube.spectra, self.degradation(cube.coefficients))
 
     def cut(self, own: Window) -> "SensorPatch":
         """The pixels that lie in a window of the sensor's own grid."""

@@ -24,7 +24,7 @@ from fusion.scene.patches import PairPatch, SensorPatch
 from fusion.scene.scene import Scene
 from fusion.types import Array, Mask
 
-_BANDS_AT_ONCE = 16
+_BANDS_AT_ONCE = 32
 _LARGE, _SHARE = 150 * 150, 10
 """A scene of more HSI pixels than that is scored on a tenth of them."""
 _HALO = 4.5
@@ -70,7 +70,7 @@ def tile_fit(
 
     # Both sensors are linear, so the terms are degraded, and few bands need expanding.
     response, offset = model.calibration.physical_response()
-    hsi = mix(cube.spectra, patch.hsi.degradation(cube.coefficients))
+    hsi = patch.hsi.observe(cube)
     msi = mix(response @ cube.spectra, cube.coefficients) + offset
     for bands, lift in _lifts(cube, floor):
         hsi[bands] += patch.hsi.degradation(lift)
@@ -108,8 +108,8 @@ def _lifts(cube: LowRankCube, floor: LowRankCube) -> Iterator[tuple[Array, Array
     for start in range(0, len(bounded), _BANDS_AT_ONCE):
         bands = bounded[start : start + _BANDS_AT_ONCE]
         image = mix(cube.spectra[bands], cube.coefficients)
-        raised = raise_to(LowRankCube(floor.spectra[bands], floor.coefficients), image.copy())
-        yield bands, raised - image
+        lowest = mix(floor.spectra[bands], floor.coefficients) if floor.spectra[bands].any() else 0
+        yield bands, np.subtract(lowest, image, out=image).clip(0, np.inf, out=image)
 
 
 def _against_hsi(fused: Array, patch: PairPatch, live: Mask, core: Window) -> Tallies | None:
