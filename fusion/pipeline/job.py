@@ -8,8 +8,8 @@ import logging
 import os
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Container, Mapping, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import replace
 from functools import cached_property
 from itertools import count
@@ -21,7 +21,7 @@ import numpy as np
 from fusion.calibration.defects.model import Defects, Findings
 from fusion.errors import FusionError
 from fusion.metrics import Comparison
-from fusion.numerics.threads import granted_cores, one_thread_per_task, parallel_map
+from fusion.numerics.threads import one_thread_per_task
 from fusion.pipeline.checkpoints import load, save
 from fusion.pipeline.files import (
     FUSED,
@@ -37,8 +37,9 @@ from fusion.pipeline.mosaic import Mosaic
 from fusion.pipeline.plan import make_plan
 from fusion.pipeline.provenance import input_hashes
 from fusion.pipeline.scores.wald import reduced_resolution
-from fusion.pipeline.solve import solve_tile, value_range
+from fusion.pipeline.solve import TileResult, solve_tile, value_range
 from fusion.pipeline.summary import Learned, Summary
+from fusion.pipeline.team import Team
 from fusion.pipeline.tiles import cut_tiles
 from fusion.pipeline.uncertainty import write_uncertainty, write_variance
 from fusion.pipeline.write import write_fused, write_panels, write_residual
@@ -73,9 +74,14 @@ class Fusion:
     """
 
     def __init__(
-        self, inputs: Inputs, spec: Spec, workspace: Path, limits: Limits | None = None
+        self,
+        inputs: Inputs,
+        spec: Spec,
+        workspace: Path,
+        limits: Limits | None = None,
+        team: Team | None = None,
     ) -> None:
-        limits = limits or Limits()
+        limits, self._team = limits or Limits(), team or Team()
         paired = spec.method.name != "denoise"
         self.layout = layout = arrange(inputs, spec.hsi, spec.msi, spec.output.bbox, limits, paired)
         # A response says nothing about bands of unknown wavelength.
@@ -108,10 +114,9 @@ class Fusion:
         """Do whatever is left of the job, and write its results to a folder."""
         progress(0, "learning from the scene")
         self.learn()
-        with one_thread_per_task(), ThreadPoolExecutor(granted_cores()) as pool:
-            solving = pool.map(*self._tile_work(range(len(self.tiles)), progress))
-            reduced = pool.submit(self._reduced)  # on the first core that runs out of tiles
-            list(solving)
+        with one_thread_per_task(), ThreadPoolExecutor(self._team.threads) as pool:
+            reduced = pool.submit(self._reduced)
+            self._solve_on(pool, range(len(self.tiles)), progress)
             return self._write(folder, progress, keep_variance, reduced.result)
 
     def learn(self) -> None:
@@ -131,34 +136,46 @@ class Fusion:
         save(self.workspace / MODEL_FILE, learned)
         logger.info("Learned from %d patches in %.2f s", len(sample), learned.seconds)
 
-    def solve(self, tiles: Iterable[int], progress: Progress = _silent) -> None:
-        """Solve those of these tiles that the workspace lacks, on every core."""
-        with one_thread_per_task():
-            parallel_map(*self._tile_work(tiles, progress))
+    def unsolved(self, tiles: Container[int]) -> list[int]:
+        """Those of these tiles that the job has and the workspace lacks."""
+        return [i for i in range(len(self.tiles)) if i in tiles and not self._file(i).exists()]
 
-    def _tile_work(
-        self, tiles: Iterable[int], progress: Progress
-    ) -> tuple[Callable[[int], None], list[int]]:
-        """What solves and saves one tile, and the tiles that need it."""
-        wanted, model = list(tiles), self._learned.model
-        waiting = [index for index in wanted if not (self.workspace / tile_file(index)).exists()]
+    def solve(self, tiles: Container[int], progress: Progress = _silent) -> None:
+        """Solve whichever of these tiles are unsolved, on every core."""
+        with one_thread_per_task(), ThreadPoolExecutor(self._team.threads) as pool:
+            self._solve_on(pool, tiles, progress)
+
+    def _solve_on(self, pool: Executor, tiles: Container[int], progress: Progress) -> None:
+        """First the tiles that no other process holds, and then any that one has left."""
+        waiting, team = self.unsolved(tiles), self._team
         # Batches come in order, so the tiles before this one count as done.
-        done = count(min(wanted, default=0) + len(wanted) - len(waiting) + 1)
+        last = max(waiting, default=0) + 1
+        done = count(last - len(waiting) + team.size, team.size)
 
-        def solve_one(index: int) -> None:
-            start = time.perf_counter()
-            findings: Findings = {}
-            scene = self._learned.defects.screened(self.scene, findings)
-            if result := solve_tile(scene, model, self.tiles[index]):
-                extremes = value_range(result) if self.spec.output.dtype == "int16" else None
-                result = replace(result, value_range=extremes, seconds=time.perf_counter() - start)
-                result = replace(result, findings=findings)
-                logger.debug("Tile %d took %.2f s: %s", index, result.seconds, result.convergence)
-            save(self.workspace / tile_file(index), result)
-            share = next(done) / len(self.tiles)
-            progress(_LEARNED + (_SOLVED - _LEARNED) * share, "solving tiles")
+        def take(index: int, wait: bool = False) -> None:
+            with team.claim(index, wait) as ours:
+                if ours and not self._file(index).exists():
+                    save(self._file(index), self._solved(index))
+                    share = min(next(done), last) / len(self.tiles)
+                    progress(_LEARNED + (_SOLVED - _LEARNED) * share, "solving tiles")
 
-        return solve_one, waiting
+        list(pool.map(take, waiting))
+        for index in waiting:
+            take(index, wait=True)
+
+    def _solved(self, index: int) -> TileResult | None:
+        start, learned = time.perf_counter(), self._learned
+        findings: Findings = {}
+        scene = learned.defects.screened(self.scene, findings)
+        if not (result := solve_tile(scene, learned.model, self.tiles[index])):
+            return None
+        extremes = value_range(result) if self.spec.output.dtype == "int16" else None
+        seconds = time.perf_counter() - start
+        logger.debug("Tile %d took %.2f s: %s", index, seconds, result.convergence)
+        return replace(result, value_range=extremes, seconds=seconds, findings=findings)
+
+    def _file(self, tile: int) -> Path:
+        return self.workspace / tile_file(tile)
 
     def _write(
         self,
@@ -169,8 +186,7 @@ class Fusion:
     ) -> Report:
         """Blend the solved tiles into the result files, and into VARIANCE if that is to be kept."""
         start = time.perf_counter()
-        files = [self.workspace / tile_file(index) for index in range(len(self.tiles))]
-        mosaic = Mosaic(files, self.layout.output)
+        mosaic = Mosaic(list(map(self._file, range(len(self.tiles)))), self.layout.output)
         if not mosaic.results:
             detail = "the HSI has no data in the output's area; check output.bbox and the masks"
             raise FusionError("no-valid-data", detail)

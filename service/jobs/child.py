@@ -1,4 +1,4 @@
-"""Running a task in a process of its own, which can be killed and can crash alone."""
+"""Running a task in processes of its own, which can be killed and can crash alone."""
 
 import multiprocessing
 import os
@@ -46,15 +46,19 @@ def warm_up() -> None:
 def run_in_child(
     task: Task, watch: Callable[[Advance | None], None], memory_limit: int | None
 ) -> Problem | None:
-    """Perform a task in a new process, and return its problem, or None on success.
+    """Perform a task in new processes, and return its problem, or None on success.
 
-    `watch` is called at short intervals with any new progress. If it raises, the child is killed.
+    `watch` is called at short intervals with any new progress. If it raises, they are killed.
     """
     receiver, sender = _context.Pipe(duplex=False)
     child = _context.Process(target=task.perform, args=(sender,), daemon=True)
     with sender:
         child.start()
+    children = [child]
     try:
+        for _ in range(task.team.size - 1):
+            (assistant := _context.Process(target=task.assist, daemon=True)).start()
+            children.append(assistant)
         while True:
             latest, deadline = None, time.monotonic() + _WATCH_SECONDS
             while (left := deadline - time.monotonic()) > 0 and receiver.poll(left):
@@ -63,14 +67,16 @@ def run_in_child(
                     return message
                 latest = message
             watch(latest)
-            if memory_limit and _own_memory(child.pid) > memory_limit:
+            if memory_limit and sum(_own_memory(each.pid) for each in children) > memory_limit:
                 return problem_for(MemoryError())
     except EOFError:
         child.join()
         raise ChildDied(f"exit code {child.exitcode}") from None
     finally:
-        child.kill()
-        child.join()
+        for each in children:
+            each.kill()
+        for each in children:
+            each.join()
         receiver.close()
 
 

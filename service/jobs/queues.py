@@ -39,10 +39,10 @@ def register_queues(dbos: DBOS, slots: int) -> None:
         TASK_QUEUE,
         worker_concurrency=slots,
         partition_worker_concurrency=slots,
-        polling_interval_sec=0.025,
+        polling_interval_sec=0.04,
     )
     register(
-        LARGE_JOB_QUEUE, worker_concurrency=slots + _SPARE_LARGE_JOBS, polling_interval_sec=0.1
+        LARGE_JOB_QUEUE, worker_concurrency=slots + _SPARE_LARGE_JOBS, polling_interval_sec=0.25
     )
 
 

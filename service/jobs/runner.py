@@ -7,7 +7,9 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-from fusion.pipeline.files import MODEL_FILE
+from fusion.numerics.threads import granted_cores
+from fusion.pipeline.files import MODEL_FILE, tile_file
+from fusion.pipeline.team import MOST_PROCESSES
 from schemas.job import Status
 from schemas.problem import Problem
 from service.errors import ApiError, disk_full, problem_for
@@ -15,6 +17,7 @@ from service.jobs.child import Advance, run_in_child
 from service.jobs.files import JobFiles, inputs_in
 from service.jobs.retry import OUTAGES, RetryPolicy, TransferFailed, is_disk_full
 from service.jobs.task import Task
+from service.jobs.team import ProcessTeam
 from service.logs import log_context
 from service.storage.backend import Backend
 from service.storage.disk import BOOT, is_unwritable
@@ -105,7 +108,11 @@ class Runner:
         result.mkdir()
         for file in earlier.glob("*"):
             (workspace / file.name).symlink_to(file)
-        return Task(job.id, inputs, job.spec, self.settings.limits, workspace, result, tiles)
+        mine = range(job.tiles) if tiles is None else tiles
+        unsolved = sum(not (workspace / tile_file(index)).exists() for index in mine)
+        size = min(max(unsolved, 1), granted_cores(), MOST_PROCESSES)
+        team = ProcessTeam(size, folder=staged / "claims")
+        return Task(job.id, inputs, job.spec, self.settings.limits, workspace, result, tiles, team)
 
     def _keep(self, job_id: str, task: Task) -> None:
         files = JobFiles(job_id)

@@ -7,18 +7,23 @@ import os
 import shutil
 import signal
 import threading
+import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from pathlib import Path
 
-from fusion.pipeline.files import tile_file
+from fusion.pipeline.files import MODEL_FILE
 from fusion.pipeline.job import Fusion
 from fusion.raster.inputs import Inputs, Limits
 from fusion.spec import Spec
 from service.addresses import shown
 from service.errors import disk_full, problem_for
+from service.jobs.team import ProcessTeam
 
 logger = logging.getLogger(__name__)
+
+_POLL_SECONDS = 0.005
 
 
 @dataclass(frozen=True)
@@ -33,12 +38,11 @@ class Task:
     result: Path
     tiles: list[int] | None
     """The tiles to solve: none to learn only, and None to finish the job."""
+    team: ProcessTeam
 
     def perform(self, pipe: Connection) -> None:
-        """Send (fraction, message) any number of times, and at last a Problem or None."""
-        signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
-        _raise_oom_score()
-        threading.Thread(target=_exit_with_parent, daemon=True).start()
+        """Lead. Send (fraction, message) any number of times, and at last a Problem or None."""
+        _settle_in()
         sending = threading.Lock()
 
         def progress(fraction: float, message: str) -> None:
@@ -46,14 +50,14 @@ class Task:
                 pipe.send((float(fraction), message))
 
         try:
-            spec = _without_secrets(Spec.model_validate_json(self.spec))
-            fusion = Fusion(self.inputs, spec, self.workspace, self.limits)
+            fusion = self._fusion()
             self._require_disk(fusion)
+            self.team.folder.mkdir()
             if self.tiles is None:
                 fusion.run(self.result, progress=progress, keep_variance=True)
             else:
                 fusion.learn()
-                fusion.solve(self._unsolved(fusion), progress=progress)
+                fusion.solve(self.tiles, progress=progress)
         except Exception as error:
             problem = problem_for(error)
             if problem.code == "internal-error":
@@ -62,13 +66,26 @@ class Task:
         else:
             pipe.send(None)
 
-    def _unsolved(self, fusion: Fusion) -> list[int]:
-        """After an upgrade, the job may have fewer tiles than were handed out."""
-        mine = (i for i in range(len(fusion.tiles)) if self.tiles is None or i in self.tiles)
-        return [i for i in mine if not (self.workspace / tile_file(i)).exists()]
+    def assist(self) -> None:
+        """Solve tiles beside the leader, who meets and reports any fault that ends this."""
+        _settle_in()
+        with contextlib.suppress(Exception):
+            _wait_for(self.team.folder)  # or both would unpack the same archives
+            fusion = self._fusion()
+            fusion.scene  # noqa: B018
+            _wait_for(self.workspace / MODEL_FILE)
+            fusion.solve(self._tiles(fusion))
+
+    def _fusion(self) -> Fusion:
+        spec = _without_secrets(Spec.model_validate_json(self.spec))
+        return Fusion(self.inputs, spec, self.workspace, self.limits, self.team)
+
+    def _tiles(self, fusion: Fusion) -> Sequence[int]:
+        return range(len(fusion.tiles)) if self.tiles is None else self.tiles
 
     def _require_disk(self, fusion: Fusion) -> None:
-        needed = fusion.plan.scratch_bytes * len(self._unsolved(fusion)) / len(fusion.tiles)
+        share = len(fusion.unsolved(self._tiles(fusion))) / len(fusion.tiles)
+        needed = share * fusion.plan.scratch_bytes
         if self.tiles is None:
             needed += fusion.plan.output_bytes
         if shutil.disk_usage(self.workspace).free < needed:
@@ -86,8 +103,15 @@ def _without_secrets(spec: Spec) -> Spec:
     return spec.model_copy(update=update)
 
 
-def _raise_oom_score() -> None:
-    """When memory runs out, Linux should end this process, and not the API or the worker."""
+def _wait_for(path: Path) -> None:
+    while not path.exists():
+        time.sleep(_POLL_SECONDS)
+
+
+def _settle_in() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    # When memory runs out, Linux should end this process, and not the API or the worker.
     with contextlib.suppress(OSError):
         Path("/proc/self/oom_score_adj").write_text("1000")
 
