@@ -28,9 +28,14 @@ def detail(image: Array, mask: Mask) -> Array:
     """An image without its local mean over the marked pixels; zero at the others."""
     if not mask.any():
         return np.zeros_like(image)
-    share = blur(mask.astype(np.float32), _DETAIL) + 1e-6
-    image = np.where(mask, image - image[..., mask].mean(axis=-1)[..., None, None], 0)
-    return np.asarray((image - blur(image, _DETAIL) / share) * mask)
+    weights = mask.astype(np.float32)
+    image = image.copy() if mask.all() else np.where(mask, image, 0)
+    # Without its level, or rounding would scale with that.
+    image -= image.sum(axis=(-2, -1), keepdims=True) / weights.sum()
+    image *= weights
+    smooth = blur(image, _DETAIL)
+    smooth *= weights / (blur(weights, _DETAIL) + 1e-6)
+    return np.asarray(np.subtract(image, smooth, out=image))
 
 
 @dataclass(frozen=True)

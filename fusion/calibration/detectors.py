@@ -26,6 +26,8 @@ _LEAST_EVIDENCE = 0.1
 _LEAST_STEP = 0.04
 """In HSI pixels. Carrying a detector costs more than a smaller one does."""
 _STEPS = 5
+_STEP_PRECISION = 4.0
+"""That of a prior of half an HSI pixel on each step."""
 _BAND_PRIOR = 0.1
 """The deviation of an MSI band's own shift or blur, in HSI pixels."""
 
@@ -165,29 +167,31 @@ class _Fit:
         return self.misfit.details(sampled).astype(np.float64)
 
 
-def _pooled(gram: Array, score: Array, edges: list[int]) -> tuple[Array, Array]:
-    """The normal equations of parameters that each run of bands shares."""
+def _update(gram: Array, score: Array, edges: list[int]) -> Array:
+    """The step of the parameters that each run of bands shares."""
     starts = edges[:-1]
     gram = np.add.reduceat(np.add.reduceat(gram, starts, axis=2), starts, axis=3)
     rhs = np.add.reduceat(score, starts, axis=1).T.ravel()
-    return gram.transpose(2, 0, 3, 1).reshape(len(rhs), -1) + 4 * np.eye(len(rhs)), rhs
-
-
-def _update(gram: Array, score: Array, edges: list[int]) -> Array:
-    steps = np.linalg.solve(*_pooled(gram, score, edges)).reshape(-1, 3)
-    return np.asarray(steps[:, [0, 1, 2, 2]].clip(-0.5, 0.5))
+    system = gram.transpose(2, 0, 3, 1).reshape(len(rhs), -1) + _STEP_PRECISION * np.eye(len(rhs))
+    return np.asarray(np.linalg.solve(system, rhs).reshape(-1, 3)[:, [0, 1, 2, 2]].clip(-0.5, 0.5))
 
 
 def _best_split(gram: Array, score: Array, edges: list[int], pixels: int) -> int | None:
     sums = np.pad(gram.cumsum(axis=2).cumsum(axis=3), [(0, 0), (0, 0), (1, 0), (1, 0)])
     scores = np.pad(score.cumsum(axis=1), [(0, 0), (1, 0)])
 
-    def evidence(ends: list[int]) -> float:
-        blocks = np.diff(np.diff(sums[:, :, ends][..., ends], axis=2), axis=3)
-        system, rhs = _pooled(blocks, np.diff(scores[:, ends]), list(range(len(ends))))
-        return float(rhs @ np.linalg.solve(system, rhs)) / 2
+    def evidence(ends: Array) -> Array:
+        """For each row of (splits, edges)."""
+        blocks = np.diff(np.diff(sums[:, :, ends[:, :, None], ends[:, None]], axis=3), axis=4)
+        rhs = np.diff(scores[:, ends]).transpose(1, 2, 0).reshape(len(ends), -1, 1)
+        systems = blocks.transpose(2, 3, 0, 4, 1).reshape(len(ends), rhs.shape[1], -1)
+        steps = np.linalg.solve(systems + _STEP_PRECISION * np.eye(rhs.shape[1]), rhs)
+        return np.asarray((rhs * steps).sum(axis=(1, 2)) / 2)
 
-    free = [b for b in range(edges[-1]) if np.abs(np.subtract(edges, b)).min() >= _LEAST_BANDS]
-    gains = {band: evidence(sorted([*edges, band])) - evidence(edges) for band in free}
-    best = max(gains, key=gains.__getitem__, default=None)
-    return best if best and gains[best] > _LEAST_EVIDENCE * pixels + 20 else None
+    bands = np.arange(edges[-1])
+    free = bands[np.abs(bands[:, None] - edges).min(axis=1) >= _LEAST_BANDS]
+    if not len(free):
+        return None
+    splits = np.sort(np.column_stack([np.tile(edges, (len(free), 1)), free]))
+    gains = evidence(splits) - evidence(np.array([edges]))
+    return int(free[gains.argmax()]) if gains.max() > _LEAST_EVIDENCE * pixels + 20 else None

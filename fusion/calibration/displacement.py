@@ -45,6 +45,8 @@ _LEAST_JITTER = 0.09
 
 _LEAST_EVIDENCE = 0.05
 """In nats for each pixel. Carrying the HSI costs more than a fainter displacement does."""
+_SPARE_COMPONENTS = 8
+"""The HSI's components that predict the MSI, beyond one for each of its bands."""
 _CHANCE = 10
 _SETTLED = 0.005
 
@@ -114,11 +116,21 @@ class _Fit:
         self.sigma = 0.0
         self.whitening: Array | None = None
         msi = start.read(self.blurred, start.smooth + start.jitter)
-        self.mask = clear_pixels(start.hsi, msi, start.usable)
-        hsi, self.weights = start.hsi[: self.mask.sum() // 8], self.mask.astype(np.float32)
-        self.hsi, self.msi = detail(hsi, self.mask), detail(msi, self.mask)
+        hsi = start.hsi[: len(msi) + _SPARE_COMPONENTS]
+        self.mask = clear_pixels(hsi, msi, start.usable)
+        hsi, self.weights = hsi[: self.mask.sum() // 8], self.mask.astype(np.float32)
+        self.hsi = detail(hsi, self.mask)
+        self._msi: Array | None = detail(msi, self.mask)
         self.floor = np.diag((FAINTEST * msi[:, self.mask].std(axis=1) / 3) ** 2 + 1e-30)
         self.absorbed = np.zeros_like(self.floor)
+
+    @property
+    def msi(self) -> Array:
+        """The MSI's detail where the pixels now look. A fit that ends has no need of it."""
+        if self._msi is None:
+            seen = self.start.read(self.blurred, self.fields[:2] + self.jitter)
+            self._msi = detail(seen, self.mask)
+        return self._msi
 
     @property
     def gain(self) -> Array:
@@ -171,7 +183,7 @@ class _Fit:
         self.absorbed = root @ jitter.uncertainty(weights) @ root.T * real
 
         after = self.fields[:2] + self.jitter
-        self.msi = detail(self.start.read(self.blurred, after), self.mask)
+        self._msi = None
         moved = np.sqrt(((after - before) ** 2 * weights).sum() / (weights.sum() + 1e-9))
         return float(moved), float(evidence[:2].sum()) + jitter.evidence * real
 
@@ -192,7 +204,7 @@ class _Fit:
         taken = np.take_along_axis(taken, costs.argmin(axis=0)[None, None], axis=0)[0]
         self.lattice = Lattice.fitted(self.grid, taken, self.mask)
         self.jitter = self.expected = (self.lattice.points(taken) - self.grid).astype(np.float32)
-        self.msi = detail(self.start.read(self.blurred, smooth + self.jitter), self.mask)
+        self._msi = None
         self.absorbed = 0 * self.absorbed
 
     def _predicted(self, hsi: Array, msi: Array) -> Array:

@@ -21,6 +21,8 @@ _OVERSAMPLING = 3
 """Lattice points for each HSI pixel, which leaves next to nothing to alias."""
 _SPLINE = np.array([[1, -3, 3, -1], [4, 0, -6, 3], [1, 3, 3, -3], [0, 0, 0, 1]], np.float32) / 6
 """The cubic B-spline's four taps, as polynomials of the position between two points."""
+_TAPS = [_SPLINE @ np.linalg.matrix_power(np.diag(np.float32([1, 2, 3]), -1), n) for n in range(3)]
+"""The same, and its first two derivatives."""
 
 
 class BlurredImage:
@@ -54,12 +56,10 @@ class BlurredImage:
             flat(positions), self._corner, self._steps, self._shape, strict=True
         ):
             at = ((at - start) * step).clip(1, size - 2.001)
-            firsts.append(at.astype(np.int32) - 1)
-            t = (at % 1).astype(np.float32)
+            firsts.append((whole := at.astype(np.int32)) - 1)
+            t = (at - whole).astype(np.float32)
             powers = np.array([np.ones_like(t), t, t * t, t * t * t])
-            slope = np.diag(step * np.arange(1, 4, dtype=np.float32), 1)
-            wanted = range(1 + max(map(max, orders)))
-            taps.append([_SPLINE @ np.linalg.matrix_power(slope.T, n) @ powers for n in wanted])
+            taps.append([step**n * _TAPS[n] @ powers for n in range(1 + max(map(max, orders)))])
         square = (np.arange(4)[:, None] * self._shape[1] + np.arange(4)).astype(np.int32).ravel()
         points = ((firsts[0] * self._shape[1] + firsts[1])[:, None] + square).ravel()
         starts, images = np.arange(0, len(points) + 1, 16, dtype=np.int32), []

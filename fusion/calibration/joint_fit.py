@@ -13,7 +13,7 @@ import numpy as np
 from fusion.calibration.alignment import Alignment
 from fusion.calibration.detectors import find_detectors
 from fusion.calibration.misfit import ENOUGH_PIXELS, Misfit
-from fusion.calibration.registration import adjusted, fit_spatial, refine
+from fusion.calibration.registration import adjusted, fit_spatial, gaussian_like, refine
 from fusion.calibration.regrid import regrid
 from fusion.calibration.search import leading_components, whole_pixel_shift
 from fusion.calibration.sensors import Sensors
@@ -27,6 +27,8 @@ from fusion.types import Array
 logger = logging.getLogger(__name__)
 
 _TURNS = 4
+_SETTLED = 0.015
+"""In HSI pixels."""
 _POOR_FIT = 0.05
 _EVEN = 0.01
 """A gain that varies less than this misleads no other part."""
@@ -59,35 +61,31 @@ def fit_sensors(
             break
         displaced = any(alignment.displaced for alignment in alignments)
         uneven = any(alignment.gain.std() > _EVEN for alignment in alignments)
-        if turn or poor or displaced or uneven or sensors.striped:
-            # The blur's shape is slow to fit, and moves little between the first turn and the last.
-            if displaced and 0 < turn < _TURNS - 1:
-                found = refine(misfit, found)
-            else:
-                found = fit_spatial(misfit, found, stated)
-            sensors = replace(sensors, spatial=found)
-        sensors = _refitted(
-            sensors, misfit, dict(zip(map(id, alignments), patches, strict=True)), turn
-        )
-        logger.debug(
-            "Turn %d: %s, %s, %s, %s",
-            turn,
-            sensors.spatial,
-            sensors.detectors,
-            sensors.tone,
-            sensors.optics,
-        )
-        if not (
-            displaced
-            or ((uneven or poor) and not turn)
-            or sensors.tone.found
-            or sensors.optics.found
-            or sensors.detectors[1:]
-        ):
+        before, last = sensors, turn == _TURNS - 1
+        # The blur's shape is slow to fit, so it waits until the pixels are in place.
+        if displaced and not last:
+            found = refine(misfit, gaussian_like(found))
+            last = bool(turn) and _settled(sensors, found)
+        if (last or not displaced) and (turn or poor or uneven or sensors.striped):
+            found = fit_spatial(misfit, found, stated)
+        delivered = dict(zip(map(id, alignments), patches, strict=True))
+        sensors = _refitted(replace(sensors, spatial=found), misfit, delivered, turn)
+        logger.debug("Turn %d: %s, %d detectors", turn, found, len(sensors.detectors))
+        doubtful = displaced or ((uneven or poor) and not turn) or sensors.detectors[1:]
+        known = last and len(sensors.detectors) == len(before.detectors)
+        if not (sensors.tone.found or sensors.optics.found) and (known or not doubtful):
             break
     blur = start.spatial if spec.psf and spec.psf.kernel else found
     origin = (start.spatial if spec.shift_msi_pixels else found).origin
     return replace(sensors, spatial=blur.at(origin)), found
+
+
+def _settled(sensors: Sensors, found: SpatialResponse) -> bool:
+    """Whether a turn left the blur where it was, and no part needs further steps of its own."""
+    moves = np.divide(found.shift_from(sensors.spatial), found.ratio)
+    widths = [a.fwhm - b.fwhm for a, b in zip(found, sensors.spatial, strict=True)]
+    still = np.abs([*moves, *np.divide(widths, 2)]).max() < _SETTLED
+    return bool(still and not (sensors.tone.found or sensors.optics.found))
 
 
 def _enough(

@@ -24,6 +24,7 @@ from fusion.types import Array, Mask
 _LEAST_PIXELS = 4
 _WHITE, _SMOOTH = 1.3, 0.03
 """The most that white misfit exceeds its own detail by, and the share that its local means hold."""
+_ENOUGH_PIXELS = 6000
 _MANY_PIXELS = 36
 """Enough to tell a majority from its outliers."""
 
@@ -116,7 +117,8 @@ def fit_response(
             )
             raise FusionError("no-valid-data", fault)
         gain, bias = (None if stated is None else stated[place] for stated in (gains, biases))
-        pixels = hsi_samples[:, usable], band[usable], weights[usable]
+        some = np.flatnonzero(usable)[:: 1 + usable.sum() // _ENOUGH_PIXELS]
+        pixels = hsi_samples.take(some, axis=1), band[some], weights[some]
         return fit_band_response(*pixels, hsi.subspace, response[place], gain, bias)
 
     bands = [fit(place, samples[:size], band, valid) for place, band in enumerate(samples[size:])]

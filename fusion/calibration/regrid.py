@@ -14,11 +14,11 @@ from dataclasses import replace
 
 import numpy as np
 from scipy import sparse
-from scipy.spatial import cKDTree
 
 from fusion.calibration.alignment import Alignment, detail
 from fusion.calibration.detectors import Detector
 from fusion.calibration.hsi import HsiModel
+from fusion.numerics.least_squares import solve_each
 from fusion.numerics.operators import Degradation, flat, mix
 from fusion.numerics.robust import robust_fit
 from fusion.numerics.sampling import FWHM_PER_SIGMA, SpatialResponse
@@ -26,7 +26,8 @@ from fusion.regression.features import Projection
 from fusion.scene.patches import PairPatch
 from fusion.types import Array, Mask
 
-_NEIGHBOURS = 12
+_NEIGHBOURS = np.array([p for p in np.ndindex(4, 4) if set(p) - {0, 3}]).T - 1
+"""The twelve pixels around a place, from the one above and left of it."""
 _SCALES = np.array([0.03, 0.3, 3.0], np.float32)
 _SHARES = np.array([0.2, 0.35, 0.45], np.float32)
 """The squared lengths and the shares of Gaussians that add up to the kriging kernel."""
@@ -53,11 +54,12 @@ def regrid(
     target = patch.padded_hsi.cut(patch.hsi.own.grow((2, 2)))
     features = _features(a.msi)
     nominal = Degradation.of(spatial, target.own, target.fine)(features)
-    places = flat(np.mgrid[target.own]).T + centre
-    source = flat(a.patch.padded_hsi.cut(a.own).image)
-
-    distances, nearest = cKDTree(flat(a.positions).T, balanced_tree=False).query(places)
-    image = source[:, nearest]
+    places = flat(np.mgrid[target.own]) + centre[:, None]
+    around, offsets = _around(a, places)
+    squares = (offsets**2).sum(axis=0)
+    nearest = np.take_along_axis(around, squares.argmin(axis=0)[None], axis=0)[0]
+    image = flat(a.patch.padded_hsi.cut(a.own).image).take(nearest, axis=1)
+    own = flat(a.coefficients).take(nearest, axis=1)
     details = detail(a.coefficients, usable)[:, usable]
     # A component that is mostly noise stays with its pixel, so that the noise stays white.
     signal = (1 - 1 / (details**2).mean(axis=1)).clip(0)
@@ -66,18 +68,17 @@ def regrid(
         slopes, trust = _regression(detail(true, usable)[:, usable], details, usable, len(a.msi))
         if moved:
             wide = (spatial.rows.fwhm + spatial.columns.fwhm) / 2
-            positions = flat(a.positions).T + detector.steps[:2]
-            carry = _kriging(positions, a.valid.ravel(), places, wide + detector.steps[2], wide)
+            neighbours = _around(a, places - detector.steps[:2, None], instead=nearest)
+            carry = _kriging(*neighbours, a.valid.size, wide + detector.steps[2], wide)
         else:
             carry = sparse.eye_array(a.valid.size, format="csr", dtype=np.float32)[nearest]
         lost = flat(nominal) - (carry @ flat(true).T).T
-        lost *= abs(carry) @ trust.ravel() / abs(carry).sum(axis=1)
-        carried = (carry @ flat(a.coefficients).T).T + mix(slopes, lost)
-        change = carried - flat(a.coefficients)[:, nearest]
-        image[np.flatnonzero(hsi.live)[detector.bands]] += mix(
-            subspace.spectra[detector.bands] * signal, change
-        )
-    image[:, distances > _FARTHEST] = np.nan
+        sizes = abs(carry)
+        lost *= sizes @ trust.ravel() / sizes.sum(axis=1)
+        change = (carry @ flat(a.coefficients).T).T + mix(slopes, lost) - own
+        bands = np.flatnonzero(hsi.live)[detector.bands]
+        image[bands] += mix(subspace.spectra[detector.bands] * signal, change)
+    image[:, squares.min(axis=0) > _FARTHEST**2] = np.nan
     return replace(
         patch, padded_hsi=replace(target, image=image.reshape(target.image.shape)), resampling=None
     )
@@ -100,27 +101,40 @@ def _regression(msi: Array, hsi: Array, usable: Mask, bands: int) -> tuple[Array
     return robust_fit(msi, hsi, weights, rounds=1)[0], trust
 
 
+def _around(a: Alignment, places: Array, instead: Array | None = None) -> tuple[Array, Array]:
+    """The (neighbours, places) pixels around (2, places), and how far they look from each.
+
+    Where one has no data, the place's pixel `instead` counts once more.
+    """
+    corner = np.reshape(a.own.corner, (2, 1))
+
+    def pixels(at: Array) -> Array:
+        return np.asarray(np.ravel_multi_index(tuple(at.astype(np.intp)), a.own.shape, mode="clip"))
+
+    at = places - corner
+    for _ in range(3):  # this inverts the displacement, as far as it is smooth
+        at = places - corner - flat(a.smooth).take(pixels(at + 0.5), axis=1)
+    found = pixels(np.floor(at)[:, None] + _NEIGHBOURS[..., None])
+    if instead is not None and not a.valid.all():
+        found = np.where(a.valid.ravel()[found], found, instead)
+    return found, (flat(a.positions).take(found, axis=1) - places[:, None]).astype(np.float32)
+
+
 def _kriging(
-    positions: Array, valid: Mask, places: Array, fwhm: float, wanted: float
+    neighbours: Array, offsets: Array, pixels: int, fwhm: float, wanted: float
 ) -> sparse.csr_array:
-    """T, from the valid ones of (pixels, 2) positions behind one blur, to places behind another."""
-    known = np.flatnonzero(valid)
-    count = min(_NEIGHBOURS, len(known))
-    neighbours = known[
-        cKDTree(positions[known], balanced_tree=False).query(places, list(range(1, count + 1)))[1]
-    ]
-    down, across = (positions[neighbours] - places[:, None]).astype(np.float32).transpose(2, 0, 1)
-    between = (down[:, None] - down[..., None]) ** 2 + (across[:, None] - across[..., None]) ** 2
-    system = _covariance(between, fwhm, fwhm) + np.float32(_NUGGET) * np.eye(
-        count, dtype=np.float32
-    )
-    sides = np.stack([_covariance(down**2 + across**2, fwhm, wanted), np.ones_like(down)], axis=2)
-    simple, level = np.linalg.solve(system, sides).transpose(2, 0, 1)
-    weights = simple + level * ((1 - simple.sum(axis=1)) / level.sum(axis=1))[:, None]
+    """T, from the neighbours of each place, behind one blur, to the places, behind another."""
+    count, places = neighbours.shape
+    systems = np.ones((count, count + 2, places), np.float32)
+    for row, (down, across) in enumerate(offsets.swapaxes(0, 1)):
+        squares = (offsets[0, row:] - down) ** 2 + (offsets[1, row:] - across) ** 2
+        systems[row, row:count] = _covariance(squares, fwhm, fwhm)
+        systems[row, row] += _NUGGET
+    systems[:, count] = _covariance((offsets**2).sum(axis=0), fwhm, wanted)
+    simple, level = solve_each(systems).swapaxes(0, 1)
+    weights = simple + level * ((1 - simple.sum(axis=0)) / level.sum(axis=0))
     starts = np.arange(0, weights.size + 1, count)
-    return sparse.csr_array(
-        (weights.ravel(), neighbours.ravel(), starts), (len(places), len(valid))
-    )
+    return sparse.csr_array((weights.T.ravel(), neighbours.T.ravel(), starts), (places, pixels))
 
 
 def _covariance(squares: Array, first: float, second: float) -> Array:

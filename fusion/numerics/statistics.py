@@ -1,6 +1,7 @@
 """Small estimators that several stages share. Samples are (variables, observations)."""
 
 import numpy as np
+from scipy.linalg import lapack
 
 from fusion.types import Array
 
@@ -35,8 +36,8 @@ def with_constant(samples: Array) -> Array:
 
 
 def subsample(samples: Array, count: int, rng: np.random.Generator) -> Array:
-    """At most `count` observations, in random order."""
-    return np.take(samples, rng.permutation(samples.shape[1])[:count], axis=1)
+    """At most `count` observations, drawn at random and kept in their order."""
+    return np.take(samples, np.sort(rng.permutation(samples.shape[1])[:count]), axis=1)
 
 
 def k_means(samples: Array, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
@@ -54,3 +55,8 @@ def inverse_root(symmetric: Array) -> Array:
     scale = np.sqrt(np.diag(symmetric)) + 1e-30
     values, axes = principal_axes(symmetric / np.outer(scale, scale))
     return np.asarray((axes / np.sqrt(values + 1e-9)).T / scale)
+
+
+def inverse_cholesky(positive: Array) -> Array:
+    """The upper triangular R for which R R' is the inverse, in a third of the inverse's time."""
+    return np.asarray(lapack.dtrtri(np.linalg.cholesky(positive).T)[0])

@@ -9,6 +9,7 @@ group of features.
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Protocol, Self
 
 import numpy as np
@@ -16,8 +17,7 @@ import numpy as np
 from fusion.numerics.gaps import fill_smoothly
 from fusion.numerics.low_rank import LowRankCube
 from fusion.numerics.operators import add_mixed, flat, mix
-from fusion.numerics.statistics import principal_axes
-from fusion.numerics.threads import parallel_map
+from fusion.numerics.statistics import inverse_cholesky, principal_axes
 from fusion.regression.data import RegressionData
 from fusion.scene.patches import SensorPatch
 from fusion.types import Array
@@ -28,7 +28,7 @@ _BINS = 16
 """The number of bins, even in the logarithm, into which the eigenvalues of D K D' are pooled."""
 _TAUS = np.logspace(-2, 10, 73)
 """The residual variances among which the likeliest is sought, over that of the noise."""
-_UPDATES = 6
+_UPDATES = 4
 """The number of MacKay's updates of the groups' variances."""
 _BLURRED_AWAY = 2e-4
 """An eigenvalue of D K D' this small takes a blur more than about 1.3 coarse pixels wide."""
@@ -144,11 +144,9 @@ def regress(
     strengths: Array = np.zeros(len(sizes) + 1)
     if fine_variances is not None:
         strengths = np.bincount(groups[1:], fine_variances)
-    # Threads only contend over a few features.
-    each = parallel_map if count > 64 else map
     starts = axes.T @ left
     share = _held_out_share(moments, starts[:_JUDGED], groups, strengths) if count > base else 1.0
-    fits = each(lambda start: _fit_component(moments, start, groups, strengths, share), starts)
+    fits = (_fit_component(moments, start, groups, strengths, share) for start in starts)
     weights, tau, nugget = map(np.array, zip(*fits, strict=True))
     return Regression(axes @ weights, ResidualCovariance(axes, tau, nugget))
 
@@ -185,12 +183,20 @@ class _Moments:
     def __getitem__(self, bands: slice) -> "_Moments":
         return _Moments(self.grams[bands], self.spectrum[bands], self.counts[bands])
 
+    @cached_property
+    def total(self) -> Array:
+        return np.asarray(self.grams.sum(axis=0))
+
     def weighted(self, weights: Array) -> Array:
         return np.tensordot(weights, self.grams, 1)
 
     def likeliest(self, combination: Array, fitted: float = 0) -> tuple[float, float]:
         """tau and the nugget of the residual that is this combination of the variables."""
-        energies = self.grams @ combination @ combination / max(1 - fitted / self.counts.sum(), 0.1)
+        energies = (
+            flat(self.grams)
+            @ np.outer(combination, combination).ravel()
+            / max(1 - fitted / self.counts.sum(), 0.1)
+        )
         shapes = _TAUS[:, None] * self.spectrum + 1
         levels = (self.counts * np.log(shapes)).sum(axis=1)
         scaled, count = (energies / shapes).sum(axis=1), self.counts.sum()
@@ -232,7 +238,7 @@ def _fit_component(
     """The weights, tau and nugget of the component whose first residual is `start`."""
     count = len(groups)
     axis, (tau, nugget) = start[count:], moments.likeliest(start)
-    total = moments.grams.sum(axis=0)
+    total = moments.total
     energy = axis @ total[count:, count:] @ axis
     variances = 0.1 * (energy + 1e-9) / (np.bincount(groups, np.diag(total)[:count]) + 1e-9)
     left = min(tau, _FINE_PER_COARSE * (start @ total @ start) / moments.counts.sum())
@@ -242,9 +248,10 @@ def _fit_component(
             gram = moments.weighted(1 / (tau * moments.spectrum + nugget))
             gram, rhs = gram[:count, :count], gram[:count, count:] @ axis
         variances[0] = 1e6 / gram[0, 0]  # the constant is free
-        posterior = np.linalg.inv(_regularised(gram, variances[groups]))
-        weights = posterior @ rhs
-        determined = np.bincount(groups, 1 - np.diag(posterior) / variances[groups]).clip(1e-9)
+        # The posterior's covariance is root root'.
+        root = inverse_cholesky(_regularised(gram, variances[groups]))
+        weights, spreads = root @ (root.T @ rhs), np.vecdot(root, root)
+        determined = np.bincount(groups, 1 - spreads / variances[groups]).clip(1e-9)
         variances[1:] = (np.bincount(groups, weights**2) / determined).clip(1e-20)[1:]
         if update % 2:
             tau, nugget = moments.likeliest(np.append(-weights, axis), determined.sum())
