@@ -15,6 +15,7 @@ from fusion.numerics.subspace import Subspace
 from fusion.numerics.threads import parallel_map
 from fusion.priors.mixture import Count
 from fusion.priors.patches import PatchDenoiser
+from fusion.regression.affine import Affine
 from fusion.regression.data import RegressionData
 from fusion.regression.fit import Predictor
 from fusion.scene.patches import PairPatch, SensorPatch
@@ -73,12 +74,12 @@ class Observer:
         cls,
         patches: Sequence[PairPatch],
         calibration: Calibration,
-        components: Count,
-        sharpener: type[Predictor],
         rng: np.random.Generator,
+        components: Count = 1,
+        sharpener: type[Predictor] = Affine,
     ) -> tuple["Observer", list[Observation]]:
-        """The observer, and what it makes of the sample."""
-        sample = parallel_map(lambda patch: _observe(patch, calibration), patches)
+        """The observer, and what it makes of the sample. The defaults are the plainest."""
+        sample = [_observe(patch, calibration) for patch in patches]
         sample = [observation for observation in sample if observation.data.trusted.any()]
         if not sample:
             detail = "the images agree nowhere once masks and change are left out; check the masks"

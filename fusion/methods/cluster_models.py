@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy import ndimage
 
+from fusion.calibration.calibrate import Calibration
 from fusion.calibration.land_cover import NO_CLUSTER, LandCoverClusters
 from fusion.calibration.msi import learn_msi
 from fusion.calibration.observation import Observation, Observer
@@ -14,18 +14,28 @@ from fusion.methods.solution import Convergence, Solution, Solver
 from fusion.numerics.low_rank import LowRankCube
 from fusion.numerics.operators import blur, flat
 from fusion.numerics.statistics import subsample
+from fusion.numerics.subspace import SubspaceRule
 from fusion.numerics.windows import Window
 from fusion.priors.mixture import Mixture, fit_mixture
 from fusion.scene.patches import LEAST_COVERAGE, PairPatch, SensorPatch
 from fusion.sensors.spec import MsiSpec
 from fusion.types import Array, Mask
 
-if TYPE_CHECKING:
-    from fusion.methods.pair import PairMethod
-
 _COLOURS = 8
 _LEAST_SHARE = 0.02
 _LEAST_PIXELS = 16
+
+
+@dataclass(frozen=True)
+class Learner:
+    """How each cluster's model is learned."""
+
+    spec: MsiSpec
+    subspace: SubspaceRule
+    dimension: int | None
+    observer: Callable[[Sequence[PairPatch], Calibration], tuple[Observer, list[Observation]]]
+    solver: Callable[[Sequence[Observation]], Solver]
+    rng: np.random.Generator
 
 
 @dataclass(frozen=True)
@@ -41,10 +51,7 @@ class ClusterModel:
     def learn(
         cls,
         sample: Sequence[tuple[Observation, Mask]],
-        method: "PairMethod",
-        spec: MsiSpec,
-        learn_solver: Callable[[Sequence[Observation]], Solver],
-        rng: np.random.Generator,
+        learner: Learner,
     ) -> "ClusterModel":
         """From observations of the whole scene, each with the HSI pixels of the cluster."""
         calibration = sample[0][0].calibration
@@ -58,20 +65,20 @@ class ClusterModel:
             for observation, pixels in sample
         ]
         spectra = np.hstack([observation.sensor.image[:, pixels] for observation, pixels in sample])
-        hsi = calibration.hsi.refitted(spectra, method.subspace, method.dimension)
-        msi = learn_msi(patches, hsi, calibration.msi.response, calibration.msi.indexes, spec)
-        calibration = replace(calibration, hsi=hsi, msi=msi)
-        observer, own = Observer.learn(
-            patches, calibration, method.msi_components, method.sharpener, rng
+        hsi = calibration.hsi.refitted(spectra, learner.subspace, learner.dimension)
+        msi = learn_msi(
+            patches, hsi, calibration.msi.response, calibration.msi.indexes, learner.spec
         )
+        calibration = replace(calibration, hsi=hsi, msi=msi)
+        observer, own = learner.observer(patches, calibration)
         colours = np.hstack(
             [
                 observation.msi[:, observation.sensor.nearest(pixels)]
                 for observation, pixels in sample
             ]
         )
-        mixture = fit_mixture(subsample(colours, 4000, rng), _COLOURS, rng)
-        return cls(observer, learn_solver(own), mixture)
+        mixture = fit_mixture(subsample(colours, 4000, learner.rng), _COLOURS, learner.rng)
+        return cls(observer, learner.solver(own), mixture)
 
 
 @dataclass(frozen=True)
@@ -86,10 +93,7 @@ class ClusteredSolver:
         cls,
         clusters: LandCoverClusters,
         sample: Sequence[Observation],
-        method: "PairMethod",
-        spec: MsiSpec,
-        learn_solver: Callable[[Sequence[Observation]], Solver],
-        rng: np.random.Generator,
+        learner: Learner,
     ) -> "ClusteredSolver":
         """Learn a model for each cluster that the sample holds enough of."""
         labels = [clusters.label(observation.hsi, observation.hsi_valid) for observation in sample]
@@ -102,9 +106,7 @@ class ClusteredSolver:
             for cluster in range(len(clusters))
         ]
         kept = [cluster for cluster, part in enumerate(parts) if part]
-        models = tuple(
-            ClusterModel.learn(parts[cluster], method, spec, learn_solver, rng) for cluster in kept
-        )
+        models = tuple(ClusterModel.learn(parts[cluster], learner) for cluster in kept)
         return cls(LandCoverClusters(clusters.roots[kept], clusters.levels[kept]), models)
 
     def __call__(self, observation: Observation) -> Solution:

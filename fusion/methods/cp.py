@@ -18,7 +18,7 @@ from pydantic import ConfigDict, Field
 from fusion.calibration.calibrate import Calibration
 from fusion.calibration.observation import Observation
 from fusion.methods.base import Model
-from fusion.methods.linear import Linear, LinearSolver
+from fusion.methods.closed_form import LinearSolver
 from fusion.methods.pair import PairMethod
 from fusion.methods.solution import Convergence, Solution, Solver
 from fusion.numerics.gaps import complete_pixels, fill_gaps
@@ -128,7 +128,7 @@ class Cp(PairMethod):
         paper = PaperSolver(own.rank, own.weight, own.sweeps, own.tolerance, own.restarts, seed)
         if self.estimator == "paper":
             return paper
-        return AnchoredSolver(paper, Linear().learn_solver(sample, rng))
+        return AnchoredSolver(paper, LinearSolver.learn(sample, rng))
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,8 @@ from fusion.calibration.observation import Observation, Observer
 from fusion.calibration.registration import stated_response
 from fusion.calibration.search import RADIUS
 from fusion.methods.base import BaseMethod, invalid
-from fusion.methods.cluster_models import ClusteredSolver
+from fusion.methods.cluster_models import ClusteredSolver, Learner
+from fusion.methods.cluster_trial import clusters_help
 from fusion.methods.solution import Estimate, Solver
 from fusion.numerics.sampling import SpatialResponse
 from fusion.numerics.threads import parallel_map
@@ -34,9 +35,6 @@ from fusion.scene.training import read_training
 from fusion.types import Array, Mask
 
 logger = logging.getLogger(__name__)
-
-_HELD_OUT = np.s_[:, 1::4, 1::4]
-"""The HSI pixels on which clusters of land cover must show their worth."""
 
 
 @dataclass(frozen=True)
@@ -150,51 +148,32 @@ class PairMethod(BaseMethod):
             scene, patches, partial(self._learn_hsi, scene, rng=rng), spatial
         )
 
-        learn_solver = partial(self.learn_solver, rng=rng, training=training)
-        observer, sample = Observer.learn(
-            patches, calibration, self.msi_components, self.sharpener, rng
+        learner = Learner(
+            scene.msi_spec,
+            self.subspace,
+            self.dimension,
+            partial(
+                Observer.learn, rng=rng, components=self.msi_components, sharpener=self.sharpener
+            ),
+            partial(self.learn_solver, rng=rng, training=training),
+            rng,
         )
+        observer, sample = learner.observer(patches, calibration)
         live, subspace = calibration.hsi.live, calibration.hsi.subspace
         levels = noise_levels([patch.hsi.image[live] for patch in patches[:4]], subspace)
-        model = PairModel(observer, learn_solver(sample), levels, Uncertainty.learn(sample))
-        logger.debug("The subspace has %d dimensions", calibration.hsi.subspace.dimension)
-
-        def clustered(patches: list[PairPatch], clusters: LandCoverClusters) -> PairModel:
+        logger.debug("The subspace has %d dimensions", subspace.dimension)
+        clusters = _clusters(patches, calibration) if self.adapts_to_land_cover else None
+        solver: Solver
+        if clusters and clusters_help(clusters, patches, calibration, learner):
+            more = draw_sample(scene, output, calibration.spatial, RADIUS, len(clusters))
+            more = parallel_map(lambda patch: calibration.correct(patch).patch, more)
             # The clusters have observers of their own, so the scene's can be the plainest.
-            observer, parts = Observer.learn(patches, calibration, 1, Affine, rng)
-            solver = ClusteredSolver.learn(clusters, parts, self, scene.msi_spec, learn_solver, rng)
-            return replace(model, observer=observer, solver=solver)
-
-        if self.adapts_to_land_cover and (clusters := _clusters(patches, calibration)):
-            rival = clustered(list(map(_without_held_out, patches)), clusters)
-            gain = _held_out_error(model, patches) - _held_out_error(rival, patches)
-            logger.debug("%d clusters of land cover gain %.2f dB", len(clusters), gain)
-            if gain > 0:
-                more = draw_sample(scene, output, calibration.spatial, RADIUS, len(clusters))
-                more = parallel_map(lambda patch: calibration.correct(patch).patch, more)
-                model = clustered(more, _clusters(more, calibration) or clusters)
+            observer, parts = Observer.learn(more, calibration, rng)
+            solver = ClusteredSolver.learn(_clusters(more, calibration) or clusters, parts, learner)
+        else:
+            solver = learner.solver(sample)
+        model = PairModel(observer, solver, levels, Uncertainty.learn(sample))
         return model, [observation.patch for observation in sample]
-
-
-def _without_held_out(patch: PairPatch) -> PairPatch:
-    image = patch.hsi.image.copy()
-    image[_HELD_OUT] = np.nan
-    return replace(patch, padded_hsi=replace(patch.hsi, image=image))
-
-
-def _held_out_error(model: PairModel, patches: list[PairPatch]) -> float:
-    """In decibels: how badly the model predicts the held-out HSI pixels from all the rest."""
-
-    def squares(patch: PairPatch) -> Array:
-        observation = model.observer(_without_held_out(patch))
-        if not observation.hsi_valid.any():
-            return np.zeros(model.hsi.live.sum())
-        cube = model.solver(observation).cube
-        predicted = patch.hsi.observe(cube)[_HELD_OUT]
-        errors = predicted - patch.hsi.image[model.hsi.live][_HELD_OUT]
-        return np.asarray(np.nansum(errors**2, axis=(1, 2)))
-
-    return float(10 * np.log10(np.sum(parallel_map(squares, patches), axis=0) + 1e-60).mean())
 
 
 def _clusters(patches: list[PairPatch], calibration: Calibration) -> LandCoverClusters | None:

@@ -20,7 +20,7 @@ from pydantic import Field
 
 from fusion.calibration.observation import Observation
 from fusion.methods.base import Components
-from fusion.methods.linear import Linear, LinearSolver, learn_baseline
+from fusion.methods.closed_form import LinearSolver, learn_baseline
 from fusion.methods.msi_residual import MsiResidual
 from fusion.methods.pair import PairMethod
 from fusion.methods.solution import Convergence, Solution
@@ -95,7 +95,7 @@ class Pnp(PairMethod):
     ) -> "PnpSolver":
         """Learn the prior mean, the covariance of what it leaves, and each prior."""
         examples = [observation.data for observation in sample]
-        start = Guide.learn(examples, rng) if self.guide else Linear().learn_solver(sample, rng)
+        start = Guide.learn(examples, rng) if self.guide else LinearSolver.learn(sample, rng)
         if isinstance(start, Guide):
             field, baseline = start.field, learn_baseline(sample)
         else:

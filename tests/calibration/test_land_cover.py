@@ -20,6 +20,5 @@ def test_clusters_are_dropped_where_they_do_not_help(bench, monkeypatch):
     monkeypatch.setattr("fusion.calibration.land_cover._LEAST_GAIN", 0)
     monkeypatch.setattr("fusion.calibration.land_cover._MOST_BORDER", np.inf)
     assert np.array_equal(bench.fuse(LINEAR).cube, whole.cube)
-    errors = iter([1, 0])  # without the clusters, and with them
-    monkeypatch.setattr("fusion.methods.pair._held_out_error", lambda *_: next(errors))
+    monkeypatch.setattr("fusion.methods.pair.clusters_help", lambda *_: True)
     assert bench.psnr(bench.fuse(LINEAR)) < bench.psnr(whole) - 0.3
