@@ -32,9 +32,13 @@ class HsiModel:
     found_variance: Array
     """The noise's variance, as the data alone show it."""
 
+    def used_bands(self, image: Array) -> Array:
+        """Those of an image with all the HSI's bands. It is no copy if all are live."""
+        return image if self.live.all() else image[self.live]
+
     def project(self, image: Array) -> tuple[Array, Mask]:
         """The coefficients of an image with all the HSI's bands, and the pixels that have any."""
-        return self.subspace.project(image if self.live.all() else image[self.live])
+        return self.subspace.project(self.used_bands(image))
 
     def refitted(self, samples: Array, rule: SubspaceRule, dimension: int | None) -> "HsiModel":
         """The same bands and noise, with the subspace of some of the scene's (bands, pixels)."""

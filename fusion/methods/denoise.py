@@ -132,7 +132,7 @@ class Denoiser:
             coefficients = np.where(valid, coefficients, blur(coefficients, 0.6))
         subspace, denoised = self.hsi.subspace, self.patches(coefficients)
         cube = subspace.cube(denoised)
-        residual = Residual.of(image[self.hsi.live], cube.image(), subspace.noise)
+        residual = Residual.of(self.hsi.used_bands(image), cube.image(), subspace.noise)
         lacking = (
             LowRankCube.of(residual.image)
             if scene.exact

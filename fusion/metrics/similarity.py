@@ -62,7 +62,9 @@ def similarity_sums(
 
 
 def _total(values: Array, counted: Mask) -> tuple[Array, Array]:
-    return np.where(counted, values, 0).sum(axis=1), counted.sum(axis=1, dtype=np.int32)
+    """Uncounted values may be NaN, which clearing their bits removes faster than `where`."""
+    ones = counted.astype(np.int32)
+    return np.einsum("bp->b", (values.view(np.int32) * ones).view(np.float32)), ones.sum(axis=1)
 
 
 def _window_sums(image: Array) -> Array:

@@ -75,7 +75,7 @@ class Tally:
             moments[:, part] = _moments(x, d, count, level)
             levels[part], spans[part] = level, np.where(np.isfinite(span), span, 0)
 
-        centres = core.middle_rows(-(-core.shape[0] // _SHARE)) if sparse else core
+        centres = core.middle(-(-core.shape[0] // _SHARE), core.shape[1]) if sparse else core
         near = centres.grow((MARGIN, MARGIN)).intersect(Window.whole((rows, columns)))
         step = max(1, _CHUNK // 2 // max(1, math.prod(near.shape)))
         for part in (slice(start, start + step) for start in range(0, bands, step)):

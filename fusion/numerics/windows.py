@@ -35,10 +35,11 @@ class Window(NamedTuple):
         pairs = zip(self, margin, strict=True)
         return Window(*(slice(span.start - more, span.stop + more) for span, more in pairs))
 
-    def middle_rows(self, count: int) -> "Window":
-        """A strip of at most so many rows, across the middle."""
-        top = self.rows.start + (self.shape[0] - count) // 2
-        return Window(slice(top, top + count), self.columns).intersect(self)
+    def middle(self, rows: int, columns: int) -> "Window":
+        """At most so many rows and columns, around the centre."""
+        top = self.rows.start + (self.shape[0] - rows) // 2
+        left = self.columns.start + (self.shape[1] - columns) // 2
+        return Window.whole((rows, columns)).move((top, left)).intersect(self)
 
     def move(self, offset: tuple[int, int]) -> "Window":
         """The same size, so many rows down and columns to the right."""

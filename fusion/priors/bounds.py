@@ -39,7 +39,7 @@ class LowerBounds:
         """Bound X = coefficients + root (U - start) in the bands that the HSI shows darkest."""
         subspace, hsi = observation.subspace, observation.patch.padded_hsi
         levels = subspace.mean / subspace.noise
-        darkest = levels + mix(subspace.basis, flat(observation.hsi)).min(axis=1)
+        darkest = levels + mix(subspace.basis, flat(observation.hsi[:, ::2, ::2])).min(axis=1)
         risks = darkest / np.sqrt(subspace.basis**2 @ subspace.variances + 1e-9)
         runs = np.array_split(np.arange(len(risks)), min(_BANDS, len(risks)))
         bands = np.array([run[risks[run].argmin()] for run in runs])

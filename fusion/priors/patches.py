@@ -111,7 +111,7 @@ class PatchDenoiser:
         if len(matrices) == 1:
             return matrices[0] @ centred + offsets[0], np.full_like(centred[0], precisions[0])
         leading = self.directions[:, : self.telling.means.shape[1]].T @ centred
-        labels = self.telling.log_joint(leading).argmax(axis=0).astype(np.uint8)
+        labels = self.telling.likeliest(leading)
         order = np.argsort(labels, kind="stable")
         patches, edges = (
             centred.take(order, axis=1),

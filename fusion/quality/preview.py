@@ -1,5 +1,6 @@
 """A picture of a job: labelled colour panels, side by side."""
 
+import zlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -61,7 +62,7 @@ def write_preview(path: Path, panels: Mapping[str, Array]) -> None:
         picture = stretch(panel, like=panel).resize((width, height), Image.Resampling.NEAREST)
         canvas.paste(picture, (left, _LABEL_HEIGHT), mask=picture)
         ImageDraw.Draw(canvas).text((left, _LABEL_HEIGHT // 2), label, "white", font, anchor="lm")
-    canvas.save(path, "PNG", compress_level=1)
+    canvas.save(path, "PNG", compress_type=zlib.Z_RLE)
 
 
 def stretch(panel: Array, like: Array) -> Image.Image:

@@ -23,6 +23,8 @@ from fusion.types import Array, Mask
 _KNOWN_SPECTRUM = 1e-5
 """How often noise alone may pass for more of a spectrum that was found."""
 _PASSES = 3
+_DIRECTIONS_AT_ONCE = 4
+"""So that their images stay in the cache."""
 _DAMPING, _EXACT = 0.3, 1e-3
 """The share of the finest wave that spreading leaves unexplained, by default and if exact."""
 
@@ -69,22 +71,29 @@ def significant(residual: Residual, levels: Array, hsi: HsiModel) -> LowRankCube
     """The part of the residual that stands above the noise, with whitened, orthonormal spectra."""
     directions = blob_spectra(residual.image, levels, hsi.order)
     amounts = mix(directions.T, residual.image)
-    kept = np.zeros_like(amounts)
     if not len(amounts):
-        return LowRankCube(directions, kept)
+        return LowRankCube(directions, amounts)
     alone, together = SLACK * special.chdtri([1, len(amounts)], _KNOWN_SPECTRUM)
+    left = amounts.copy()
     for scale, level in zip(SCALES, levels, strict=True):
-        smooth = blur(amounts - kept, scale)
-        energy = smooth**2 * np.float32((4 * np.pi * scale**2 or 1) / level)
+        smooth = blur(left, scale)
+        energy, noise = smooth**2, level / (4 * np.pi * scale**2 or 1)
+        marks = energy > np.float32(alone * noise)
         # A material may also lie between the directions.
-        marks = (energy > alone) | (energy.sum(axis=0) > together)
+        marks |= energy.sum(axis=0) > together * noise
         some = np.flatnonzero(marks.any(axis=(1, 2)))
-        marks, left = _widened(marks[some], scale + 1), amounts[some] - kept[some]
-        left -= smooth[some] * marks
-        for _ in range(_PASSES - 1 if scale else 0):  # each gives back what the last flattened
-            left -= blur(left, scale) * marks
-        kept[some] = amounts[some] - left
-    return LowRankCube(directions, kept)
+        for few in np.array_split(some, 1 + len(some) // _DIRECTIONS_AT_ONCE):
+            left[few] = _without(left[few], smooth[few], marks[few], scale)
+    return LowRankCube(directions, amounts - left)
+
+
+def _without(left: Array, smooth: Array, marks: Mask, scale: int) -> Array:
+    """Take from an image, in place, what it holds at this scale around the marks."""
+    around = _widened(marks, scale + 1).astype(np.float32)
+    left -= smooth * around
+    for _ in range(_PASSES - 1 if scale else 0):  # each gives back what the last flattened
+        left -= blur(left, scale) * around
+    return left
 
 
 def restored(
@@ -95,9 +104,7 @@ def restored(
     A `caution` of one, for a result that fell back to shading, spreads without sharpening.
     """
     noise, predicted = hsi.subspace.noise, sensor.observe(cube)
-    residual = Residual.of(
-        sensor.image if hsi.live.all() else sensor.image[hsi.live], predicted, noise
-    )
+    residual = Residual.of(hsi.used_bands(sensor.image), predicted, noise)
     lacking = (
         LowRankCube.of(residual.image) if levels is None else significant(residual, levels, hsi)
     )
@@ -122,8 +129,12 @@ def restored(
 
 
 def _widened(marks: Mask, reach: int) -> Mask:
-    """Grown by a square, in place. Shifting is several times faster than a maximum filter."""
-    for lines in (marks, marks.swapaxes(1, 2)) * reach:
-        lines[:, 1:] |= lines[:, :-1]
-        lines[:, :-1] |= lines[:, 1:]
-    return marks
+    """Grown by a square. Shifting one long line is many times faster than a maximum filter."""
+    wide = np.pad(marks, [(0, 0), (0, reach), (0, reach)])
+    line = wide.ravel()
+    for step in (1, wide.shape[2]):
+        source = line.copy()
+        for shift in range(step, (reach + 1) * step, step):
+            line[shift:] |= source[:-shift]
+            line[:-shift] |= source[shift:]
+    return wide[:, :-reach, :-reach]

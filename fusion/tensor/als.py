@@ -4,7 +4,9 @@ from collections.abc import Iterator
 from itertools import islice
 
 import numpy as np
+from scipy.linalg import get_lapack_funcs
 
+from fusion.numerics.threads import one_thread_per_task
 from fusion.tensor.factors import Contractions, Factors, Fit, gram, normalised, steadied
 from fusion.types import Array
 
@@ -58,7 +60,10 @@ def converge(steps: Iterator[tuple[Factors, float]], sweeps: int, tolerance: flo
 
 def least_squares(normal: Array, right: Array) -> Array:
     """Solve the normal equations X normal = right, even if they are singular."""
-    return np.linalg.solve(steadied(normal, right), right.T).T
+    # NumPy would solve in double precision. Its BLAS and SciPy's must not both run threads.
+    (solve,) = get_lapack_funcs(["gesv"], [right])
+    with one_thread_per_task():
+        return np.asarray(solve(steadied(normal, right).T, right.T, overwrite_a=True)[2].T)
 
 
 def energy(tensor: Array) -> float:

@@ -12,7 +12,8 @@ SEEDS = range(2)
 
 def screened(image, learned_from=None, is_hsi=True):
     sample = image if learned_from is None else learned_from
-    return Screen.learn([sample], np.arange(len(image)), is_hsi).apply(image)
+    screen, image = Screen.learn([sample], np.arange(len(image)), is_hsi), image.copy()
+    return image, screen.apply(image)
 
 
 def blobs(shape, share, rng):

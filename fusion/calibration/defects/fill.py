@@ -57,7 +57,7 @@ def level_fill(image: Array, levels: Levels) -> Mask:
         if not level.any():
             return np.zeros(marks.shape, bool)
         scaled = levels.scaled(spectra[..., None])[..., 0]
-        others = np.fmin.reduce(flat(image).compress(~marks.ravel(), axis=1), 1, initial=np.inf)
+        others = np.fmin.reduce(image + np.where(marks, np.float32(np.inf), 0), axis=(1, 2))
         below = (spectra < others[:, None] - 0.02 * levels.span[:, 0]) & (scaled < 0)
         wild = (np.abs(scaled) > WILD).mean(axis=0) > 0.5
         marks[marks] = level & ((wild & (level.sum() > 1)) | (below.mean(axis=0) > 1 / 3))

@@ -35,11 +35,10 @@ class Levels:
         centred = image - self.median
         return np.asarray(np.divide(centred, self.span, out=centred))
 
-    def flagged(self, image: Array) -> Mask:
-        """The known flags, and those that only this image shows."""
+    def flagged(self, image: Array, extremes: Array) -> Mask:
+        """The known flags, and those that only this image shows. Give its `band_ends`."""
         marks = np.zeros(image.shape, bool)
-        for extreme, flags in zip((np.fmin, np.fmax), self.flags, strict=True):
-            ends = extreme.reduce(image, axis=(1, 2), keepdims=True)
+        for ends, flags in zip(extremes, self.flags, strict=True):
             far = np.abs(self.scaled(ends))
             for band in np.flatnonzero(~np.isnan(flags)):
                 marks[band] |= image[band] == flags[band]
@@ -51,6 +50,11 @@ class Levels:
                     marks[band] |= same
                 marks[band] |= distance > _ABSURD
         return marks
+
+
+def band_ends(image: Array) -> Array:
+    """Each band's least and greatest value, as (2, bands, 1, 1)."""
+    return np.array([end.reduce(image, axis=(1, 2), keepdims=True) for end in (np.fmin, np.fmax)])
 
 
 def _band_levels(band: Array, strict: bool) -> tuple[float, float, float, float]:

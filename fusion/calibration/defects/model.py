@@ -53,7 +53,7 @@ class Defects:
 
         def screen_layer(layer: Layer, screen: Screen) -> Layer:
             def read(window: Window) -> Array:
-                image, found = screen.apply(layer.read(window))
+                found = screen.apply(image := layer.read(window))
                 if findings is not None:
                     for cause, count in found.items():
                         key = f"{'HSI' if screen.is_hsi else 'MSI'} {cause}"

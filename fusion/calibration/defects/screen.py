@@ -8,7 +8,7 @@ import numpy as np
 
 from fusion.calibration.defects.bands import flag_bands, junk_bands
 from fusion.calibration.defects.fill import known_fill, learn_fills, level_fill
-from fusion.calibration.defects.levels import Levels
+from fusion.calibration.defects.levels import Levels, band_ends
 from fusion.calibration.defects.spikes import (
     dead_lines,
     hot_pixels,
@@ -59,31 +59,31 @@ class Screen:
         if not many:
             return cls(flags, junk, order, fills, levels, None, is_hsi)
         scaled = levels.scaled(samples[..., None])[..., 0]
-        scaled[levels.flagged(samples[..., None])[..., 0]] = np.nan
+        scaled[levels.flagged(samples[..., None], band_ends(samples[..., None]))[..., 0]] = np.nan
         junk[order] = junk_bands(scaled)
         return cls(flags, junk, order, fills, levels, usual_steps(scaled), is_hsi)
 
-    def apply(self, image: Array) -> tuple[Array, Counter[str]]:
-        """The image with NaN for each bad value, and how many pixels had one, by cause."""
+    def apply(self, image: Array) -> Counter[str]:
+        """Put NaN for each bad value of an image. Gives how many pixels had one, by cause."""
         found: Counter[str] = Counter()
         if not image.size:
-            return image, found
+            return found
         whole = np.array_equal(self.order, np.arange(len(image)))
         part = image if whole else image[self.order]
 
         def remove(cause: str, marks: Mask) -> None:
-            nonlocal part
             if marks.any():
                 found[cause] += int((marks.any(axis=0) if marks.ndim == 3 else marks).sum())
-                part = np.where(marks, np.float32(np.nan), part)
+                np.copyto(part, np.nan, where=marks)
 
         for spectrum in self.fills:
             remove("undeclared-fill", known_fill(part, spectrum))
         remove("undeclared-fill", level_fill(part, self.levels))
         if self.is_hsi:
             remove("dead-detector", dead_lines(part))
-        remove("flag-values", self.levels.flagged(part))
-        remove("hot-pixels", hot_pixels(part, self.levels))
+        ends = band_ends(part)
+        remove("flag-values", self.levels.flagged(part, ends))
+        remove("hot-pixels", hot_pixels(part, self.levels, ends))
         if self.steps is not None:
             scaled = self.levels.scaled(part)
             marks = spectral_spikes(scaled, self.steps)
@@ -91,14 +91,14 @@ class Screen:
                 marks &= spikes_as_stored(scaled, self.order)
             remove("hot-pixels", marks)
         if whole:
-            return part, found
-        image = image.copy()
-        image[self.order] = part
+            return found
+        if found:
+            image[self.order] = part
         if found["undeclared-fill"]:
             image[:, ~occupied_pixels(part)] = np.nan
         if not self.is_hsi:
             image[self.flag_bands] = np.nan
-        return image, +found
+        return +found
 
 
 def _pixels(images: Sequence[Array]) -> Array:

@@ -67,11 +67,10 @@ def spikes_as_stored(scaled: Array, order: Array) -> Mask:
     return np.asarray(spectral_spikes(stored, usual_steps(flat(stored)))[np.argsort(back)])
 
 
-def hot_pixels(image: Array, levels: Levels) -> Mask:
+def hot_pixels(image: Array, levels: Levels, ends: Array) -> Mask:
     """Wild values with tame ones on both sides, which no lens could have formed."""
     marks = np.zeros(image.shape, bool)
-    ends = [extreme.reduce(image, axis=(1, 2), keepdims=True) for extreme in (np.fmin, np.fmax)]
-    for band in np.flatnonzero((np.abs([levels.scaled(end) for end in ends]) > WILD).any(axis=0)):
+    for band in np.flatnonzero((np.abs(levels.scaled(ends)) > WILD).any(axis=0)):
         far = np.abs(image[band] - levels.median[band]) / levels.span[band]
         wide = np.pad(np.nan_to_num(far), 1, mode="reflect")
         across = np.maximum(wide[1:-1, :-2], wide[1:-1, 2:])

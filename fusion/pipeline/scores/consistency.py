@@ -25,8 +25,8 @@ from fusion.scene.scene import Scene
 from fusion.types import Array, Mask
 
 _BANDS_AT_ONCE = 32
-_LARGE, _SHARE = 150 * 150, 10
-"""A scene of more HSI pixels than that is scored on a tenth of them."""
+_LARGE, _PARTS = 150 * 150, 4
+"""A scene of more HSI pixels than that is scored on one in so many of its rows and columns."""
 _HALO = 4.5
 """In HSI pixels: SSIM's margin, and the blur's reach."""
 
@@ -93,10 +93,11 @@ def consistency(fit: Fit, scene: Scene, live: Mask) -> Consistency:
 
 
 def _scored(core: Window, scene: Scene) -> Window:
-    """In a large scene, a strip across the middle of each tile stands for it."""
+    """In a large scene, the middle of each tile stands for it."""
     if math.prod(scene.shape) <= _LARGE * scene.hsi.pixel_size**2:
         return core
-    return core.middle_rows(max(core.shape[0] // _SHARE, scene.in_fine_pixels(1)[0]))
+    sides = zip(core.shape, scene.in_fine_pixels(1), strict=True)
+    return core.middle(*(max(side // _PARTS, least) for side, least in sides))
 
 
 def _lifts(cube: LowRankCube, floor: LowRankCube) -> Iterator[tuple[Array, Array]]:
