@@ -60,7 +60,7 @@ class Pnp(PairMethod):
     """The denoisers to plug in."""
     guide: bool = True
     """Learn a prior mean from the MSI. Without it, only the denoisers act."""
-    components: Components = 16
+    components: Components = 8
     """The size of each prior's Gaussian mixture. With `auto`, model selection sizes every
     mixture."""
     iterations: int = Field(default=2, ge=1, le=200)

@@ -8,8 +8,8 @@ import dataclasses
 import json
 import math
 import sys
+from itertools import repeat
 from pathlib import Path
-from tempfile import NamedTemporaryFile
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ import numpy as np
 from fusion.types import Array, Document
 
 _ALIGNMENT = 64
+_PIECE = 2**20
 
 
 def save(path: Path, value: Any) -> None:
@@ -24,12 +25,20 @@ def save(path: Path, value: Any) -> None:
     arrays: list[Array] = []
     header = json.dumps(_encode(value, arrays)).encode()
     path.parent.mkdir(parents=True, exist_ok=True)
-    with NamedTemporaryFile(dir=path.parent, suffix=".part", delete=False) as file:
+    _draft(path).touch()
+    with _draft(path).open("r+b") as file:
         file.write(header.ljust(_aligned(len(header) + 1) - 1) + b"\n")
         for array in arrays:
             file.write(np.ascontiguousarray(array).data)
             file.write(bytes(_aligned(array.nbytes) - array.nbytes))
-    Path(file.name).replace(path)
+        file.truncate()
+    _draft(path).replace(path)
+
+
+def reserve(path: Path, size: int) -> None:
+    """Have the kernel find the pages for a later `save`, which takes ten times as long as that."""
+    with _draft(path).open("wb") as file:
+        file.writelines(repeat(bytes(_PIECE), size // _PIECE))
 
 
 def load(path: Path) -> Any:
@@ -39,6 +48,10 @@ def load(path: Path) -> Any:
         return _decode(
             json.loads(header), np.asarray(np.memmap(file, np.uint8, "r"))[len(header) :]
         )
+
+
+def _draft(path: Path) -> Path:
+    return path.with_suffix(".part")
 
 
 def _aligned(size: int) -> int:

@@ -22,7 +22,7 @@ from fusion.calibration.defects.model import Defects, Findings
 from fusion.errors import FusionError
 from fusion.metrics import Comparison
 from fusion.numerics.threads import one_thread_per_task
-from fusion.pipeline.checkpoints import load, save
+from fusion.pipeline.checkpoints import load, reserve, save
 from fusion.pipeline.files import (
     FUSED,
     MODEL_FILE,
@@ -58,6 +58,7 @@ logger = logging.getLogger(__name__)
 
 PathLike = str | os.PathLike[str]
 
+_USUAL_PERCENT, _HEAP_PIECE, _HEAP_PIECES, _MOST_RESERVED = 40, 2**24, 8, 2**28
 _LEARNED, _SOLVED = 0.1, 0.75
 """The share of a job that is done after each stage."""
 
@@ -144,6 +145,20 @@ class Fusion:
         """Solve whichever of these tiles are unsolved, on every core."""
         with one_thread_per_task(), ThreadPoolExecutor(self._team.threads) as pool:
             self._solve_on(pool, tiles, progress)
+
+    def prepare(self, tiles: Container[int]) -> None:
+        """While another process learns, take the memory that solving these tiles will need.
+
+        On a virtual machine, first touching it can take a quarter as long as the solving.
+        """
+        size = self.plan.scratch_bytes // len(self.tiles) * _USUAL_PERCENT // 100
+        heap = [np.ones(_HEAP_PIECE, np.uint8) for _ in range(_HEAP_PIECES)]
+        del heap
+        for index in self.unsolved(tiles)[: _MOST_RESERVED // size]:
+            with self._team.claim(index, wait=False) as ours:
+                if not ours or (self.workspace / MODEL_FILE).exists():
+                    return
+                reserve(self._file(index), size)
 
     def _solve_on(self, pool: Executor, tiles: Container[int], progress: Progress) -> None:
         """First the tiles that no other process holds, and then any that one has left."""

@@ -49,9 +49,14 @@ class Polls:
 
     async def _watch(self) -> None:
         """A job may end on another machine, so ask the database; less often as time passes."""
-        newest = time.monotonic()
+        newest, loop = time.monotonic(), asyncio.get_running_loop()
+
+        def hurry() -> None:
+            with contextlib.suppress(RuntimeError):  # the server has stopped
+                loop.call_soon_threadsafe(self._arrived.set)
+
+        self._records.on_status = hurry
         while self._waiting:
-            await asyncio.sleep(_SHORTEST_PAUSE)
             if self._arrived.is_set():
                 newest = time.monotonic()
                 self._arrived.clear()
@@ -59,7 +64,8 @@ class Polls:
             with contextlib.suppress(Exception):  # each request then asks, and reports the fault
                 ended -= await run_in_threadpool(self._records.unfinished_among, ended)
             self._release(ended)
-            pause = min((time.monotonic() - newest) / 100, _LONGEST_PAUSE)
+            await asyncio.sleep(_SHORTEST_PAUSE)
+            pause = min((time.monotonic() - newest) / 8, _LONGEST_PAUSE)
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(self._arrived.wait(), pause)
 

@@ -79,7 +79,7 @@ def accept(backend: Backend, submission: Submission, idempotency_key: str | None
     files = JobFiles(job.id)
     try:
         backend.storage.adopt(submission.folder, files.inputs)
-        enqueue(backend, job)
+        enqueue(backend, job, submission.spec)
     except OperationalError:
         raise  # the commit may have gone through; if not, the sweep removes the files
     except Exception as error:

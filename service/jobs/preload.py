@@ -11,6 +11,5 @@ from service.logs import configure_logging
 
 configure_logging()
 Image.preinit()
-with one_thread_per_task():  # the first use looks through the loaded libraries
-    pass
+one_thread_per_task()  # for good, or each child would start BLAS threads that only spin
 gc.freeze()  # or a child's collector would copy every page that it inherits

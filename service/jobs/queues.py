@@ -5,9 +5,10 @@ hands out tasks, and waits on a queue of its own so that it holds no slot that t
 A job with inputs by address starts as a task that fetches them, and only then has a size.
 """
 
+import contextlib
 import math
 
-from dbos import DBOS, EnqueueOptions
+from dbos import DBOS, EnqueueOptions, error
 
 from fusion.methods.base import BaseMethod
 from fusion.spec import Spec
@@ -27,6 +28,8 @@ FETCHING_WORKFLOW = "fetching-job"
 _SMALL_JOBS = "small-jobs"
 _SPARE_LARGE_JOBS = 2
 """A worker leads more large jobs than it has slots, so that a long one holds up no other."""
+_POLL_SECONDS = 0.1
+"""Each look at a queue takes a millisecond from the numerics."""
 _FEW_TILES = 4
 """Sharing so few would cost more in transfers than it saves."""
 
@@ -39,19 +42,27 @@ def register_queues(dbos: DBOS, slots: int) -> None:
         TASK_QUEUE,
         worker_concurrency=slots,
         partition_worker_concurrency=slots,
-        polling_interval_sec=0.04,
+        polling_interval_sec=_POLL_SECONDS,
     )
     register(
-        LARGE_JOB_QUEUE, worker_concurrency=slots + _SPARE_LARGE_JOBS, polling_interval_sec=0.25
+        LARGE_JOB_QUEUE,
+        worker_concurrency=slots + _SPARE_LARGE_JOBS,
+        polling_interval_sec=2 * _POLL_SECONDS,
     )
 
 
-def enqueue(backend: Backend, job: Job) -> None:
+def wake(queue: str) -> None:
+    """If this process has a worker, make it look at a queue now."""
+    with contextlib.suppress(error.DBOSException):
+        DBOS.wake_queue(queue)
+
+
+def enqueue(backend: Backend, job: Job, spec: Spec) -> None:
     """Record and enqueue in one transaction, so that neither can happen alone.
 
     A job without tiles has yet to fetch its inputs.
     """
-    share = tiles_per_task(backend, job.tiles, Spec.model_validate_json(job.spec))
+    share = tiles_per_task(backend, job.tiles, spec)
     options = EnqueueOptions(
         workflow_name=LARGE_JOB_WORKFLOW,
         queue_name=LARGE_JOB_QUEUE,
@@ -69,6 +80,7 @@ def enqueue(backend: Backend, job: Job) -> None:
             options["queue_partition_key"] = _SMALL_JOBS
             arguments = (job.id, None) if job.tiles else (job.id,)
             backend.queues.enqueue_in_transaction(session, options, *arguments)
+    wake(options["queue_name"])
 
 
 def tiles_per_task(backend: Backend, tiles: int, spec: Spec) -> int:

@@ -72,7 +72,7 @@ class Task:
         with contextlib.suppress(Exception):
             _wait_for(self.team.folder)  # or both would unpack the same archives
             fusion = self._fusion()
-            fusion.scene  # noqa: B018
+            fusion.prepare(self._tiles(fusion))
             _wait_for(self.workspace / MODEL_FILE)
             fusion.solve(self._tiles(fusion))
 

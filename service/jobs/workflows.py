@@ -1,5 +1,6 @@
 """The durable order of a job's tasks. DBOS replays these after a crash, past finished steps."""
 
+import threading
 from collections.abc import Callable
 
 from dbos import DBOS, SetEnqueueOptions, WorkflowStatus, error
@@ -12,6 +13,7 @@ from service.jobs.queues import (
     LARGE_JOB_WORKFLOW,
     TASK_QUEUE,
     TASK_WORKFLOW,
+    wake,
 )
 from service.jobs.runner import Runner
 from service.jobs.takeover import Takeover
@@ -20,6 +22,8 @@ _ATTEMPTS = 3
 _WORKER_DEATHS = 10
 _POSTPONED_BEATS = 6
 _POLL_SECONDS = 0.1
+_FREEING_SECONDS = 0.015
+"""About how long after its end a task still holds its slot."""
 _UNFINISHED = ("ENQUEUED", "PENDING")
 _CRASHED = Problem.of(
     "job-crashed",
@@ -66,6 +70,7 @@ def register_workflows(runner: Runner, fetcher: Fetcher, takeover: Takeover) -> 
                     enqueue_later(task, job_id, None)
             except error.DBOSMaxStepRetriesExceeded:
                 give_up(job_id)
+        threading.Timer(_FREEING_SECONDS, wake, [TASK_QUEUE]).start()
 
     @DBOS.step(name="await-task", retries_allowed=True)
     def await_task(job_id: str, task_id: str) -> bool:
@@ -78,7 +83,9 @@ def register_workflows(runner: Runner, fetcher: Fetcher, takeover: Takeover) -> 
     def large_job(job_id: str, tile_count: int, tiles_per_task: int) -> None:
         def enqueue_task(tiles: list[int] | None) -> str:
             with SetEnqueueOptions(queue_partition_key=job_id):
-                return DBOS.enqueue_workflow(TASK_QUEUE, task, job_id, tiles).workflow_id
+                handle = DBOS.enqueue_workflow(TASK_QUEUE, task, job_id, tiles)
+            wake(TASK_QUEUE)
+            return handle.workflow_id
 
         tiles = list(range(tile_count))
         with takeover.running():

@@ -1,7 +1,7 @@
 """The queries on jobs, rasters and heartbeats."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import datetime, timedelta
 from typing import TypeVar
 
@@ -29,6 +29,8 @@ class Records:
     def __init__(self, engine: sa.Engine) -> None:
         self.transaction = sessionmaker(engine, expire_on_commit=False).begin
         self._is_sqlite = engine.dialect.name == "sqlite"
+        self.on_status: Callable[[], object] = lambda: None
+        """Called when this process has changed a job's status."""
 
     def find(self, table: type[Row], row_id: str) -> Row | None:
         """Return a row whoever owns it, or None. Requests use `owned` instead."""
@@ -196,4 +198,7 @@ class Records:
         """The condition is what keeps a late worker from reviving a dismissed job."""
         change = sa.update(Job).where(Job.id == job_id, Job.status.in_(only_if)).values(values)
         with self.transaction() as session:
-            return session.connection().execute(change).rowcount > 0
+            changed = session.connection().execute(change).rowcount > 0
+        if changed and "status" in values:
+            self.on_status()
+        return changed
