@@ -18,7 +18,7 @@ from typing import Any
 
 import numpy as np
 
-from fusion.calibration.defects.model import Defects, Findings
+from fusion.calibration.defects.model import Findings
 from fusion.errors import FusionError
 from fusion.metrics import Comparison
 from fusion.numerics.threads import one_thread_per_task
@@ -33,12 +33,12 @@ from fusion.pipeline.files import (
     VARIANCE,
     tile_file,
 )
+from fusion.pipeline.learn import Learned, learn
 from fusion.pipeline.mosaic import Mosaic
 from fusion.pipeline.plan import make_plan
-from fusion.pipeline.provenance import input_hashes
 from fusion.pipeline.scores.wald import reduced_resolution
 from fusion.pipeline.solve import TileResult, solve_tile, value_range
-from fusion.pipeline.summary import Learned, Summary
+from fusion.pipeline.summary import Summary
 from fusion.pipeline.team import Team
 from fusion.pipeline.tiles import cut_tiles
 from fusion.pipeline.uncertainty import write_uncertainty, write_variance
@@ -124,18 +124,9 @@ class Fusion:
         """Learn the model, unless the workspace has it."""
         if (self.workspace / MODEL_FILE).exists():
             return
-        start = time.perf_counter()
-        with one_thread_per_task(), ThreadPoolExecutor(1) as pool:
-            hashes = pool.submit(input_hashes, self.inputs)
-            defects = Defects.learn(self.scene, self.layout.output)
-            scene = defects.screened(self.scene)
-            model, patches = self.spec.method.learn(
-                scene, self.layout.output, np.random.default_rng(self.spec.seed)
-            )
-        sample = [patch.hsi.fine for patch in patches]
-        learned = Learned(model, defects, sample, hashes.result(), time.perf_counter() - start)
+        learned = learn(self.scene, self.layout.output, self.spec, self.inputs)
         save(self.workspace / MODEL_FILE, learned)
-        logger.info("Learned from %d patches in %.2f s", len(sample), learned.seconds)
+        logger.info("Learned from %d patches in %.2f s", len(learned.sample), learned.seconds)
 
     def unsolved(self, tiles: Container[int]) -> list[int]:
         """Those of these tiles that the job has and the workspace lacks."""

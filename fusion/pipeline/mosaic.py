@@ -15,7 +15,7 @@ from fusion.pipeline.checkpoints import load
 from fusion.pipeline.solve import LayerName, TileResult
 from fusion.types import Array
 
-_MOST_PLANES = 48
+_MOST_PLANES = 64
 
 
 class Mosaic:

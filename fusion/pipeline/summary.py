@@ -7,14 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from fusion.calibration.correction import Sizes
-from fusion.calibration.defects.model import Defects
 from fusion.calibration.sensor_report import NoiseModel, SensorModel, describe, describe_alone
 from fusion.calibration.warnings import warnings
 from fusion.errors import Notice
-from fusion.methods.base import Model
 from fusion.methods.solution import Convergence
 from fusion.metrics import Comparison
-from fusion.numerics.windows import Window
+from fusion.pipeline.learn import Learned
 from fusion.pipeline.mosaic import Mosaic
 from fusion.pipeline.provenance import VERSIONS
 from fusion.pipeline.scores.consistency import Fit, consistency
@@ -25,17 +23,6 @@ from fusion.raster.layout import Layout
 from fusion.report import Metrics, Report
 from fusion.scene.scene import Scene
 from fusion.spec import Spec
-
-
-@dataclass(frozen=True)
-class Learned:
-    """What the learning stage leaves."""
-
-    model: Model
-    defects: Defects
-    sample: list[Window]
-    hashes: dict[str, list[str]]
-    seconds: float
 
 
 @dataclass(frozen=True)

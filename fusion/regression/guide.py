@@ -28,8 +28,8 @@ _RANK = 12
 """The number of directions that the non-linear part keeps. More add nothing."""
 _TRAINING_PIXELS = 4000
 """The number of fine pixels to which the features are adapted."""
-_STRIDE = 7
-"""Every so many fine pixels show how strong a feature is."""
+_STRIDE, _ENOUGH_PIXELS = 7, 5000
+"""Every so many fine pixels show how strong a feature is, or fewer in a large sample."""
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class Guide:
             subsample(pixels, _TRAINING_PIXELS, rng), max(examples[0].sensor.ratio), rng
         )
         whitening, sizes = features.whitening()
-        bands = len(pixels)
+        bands, stride = len(pixels), max(_STRIDE, pixels.shape[1] // _ENOUGH_PIXELS)
 
         def degrade(data: RegressionData) -> tuple[Array, Array]:
             """The degraded features, and a few fine ones."""
@@ -64,7 +64,7 @@ class Guide:
             narrow, few = [], []
             for _, stack in features.strips(data.sharp):
                 narrow.append(across(stack, q))
-                few.append(flat(stack)[:, ::_STRIDE].copy())
+                few.append(flat(stack)[:, ::stride].copy())
             degraded = down(p, np.concatenate(narrow, axis=1))
             return mix(whitening, degraded), np.hstack(few)
 

@@ -119,6 +119,11 @@ class PairPatch:
             [sensor.seen_by(self.hsi.spatial, self.hsi.own) for sensor in self.msi]
         )
 
+    def hsi_within(self, margin: int) -> SensorPatch:
+        """The HSI's pixels that are centred in the window, and so many around them."""
+        padded = self.padded_hsi
+        return padded.cut(padded.spatial.centred_in(padded.fine).grow((margin, margin)))
+
     def through(self, spatial: SpatialResponse) -> "PairPatch":
         """The same pixels, with another blur or shift of the HSI."""
         return replace(self, padded_hsi=replace(self.padded_hsi, spatial=spatial))

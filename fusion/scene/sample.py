@@ -1,6 +1,8 @@
 """The bounded part of a scene that everything is learned from."""
 
 import math
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,6 +13,7 @@ from fusion.numerics.threads import parallel_map
 from fusion.numerics.windows import Window
 from fusion.scene.patches import PairPatch
 from fusion.scene.scene import Scene
+from fusion.types import Array
 
 _HSI_PIXELS = 12_000
 _FINE_PIXELS = 250_000
@@ -64,6 +67,17 @@ def draw_sample(
             "check the overlap, the nodata values and the masks (non-zero means leave out)",
         )
     return patches
+
+
+def primed(scene: Scene, patches: Sequence[PairPatch]) -> Scene:
+    """The scene, with the next read of each of these patches of the HSI served from them."""
+    known = {(s.own.corner, s.own.shape): s.image for s in (p.padded_hsi for p in patches)}
+
+    def read(window: Window) -> Array:
+        image = known.pop((window.corner, window.shape), None)
+        return scene.hsi.read(window) if image is None else image
+
+    return replace(scene, hsi=replace(scene.hsi, read=read))
 
 
 def _region(scene: Scene, output: Window) -> Window:

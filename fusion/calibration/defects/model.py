@@ -1,23 +1,23 @@
 """The defects of a job's images, the scene without them, and the warnings that name them."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from fusion.calibration.defects.screen import Screen
-from fusion.calibration.registration import stated_response
 from fusion.errors import Notice
 from fusion.numerics.windows import Window
 from fusion.raster.placement import Layer
-from fusion.scene.sample import draw_sample
+from fusion.scene.patches import PairPatch
 from fusion.scene.scene import Scene
 from fusion.types import Array, Mask
 
 Findings = dict[str, int]
 """How many pixels had a bad value, under keys such as `HSI hot-pixels`."""
 
+_MARGIN = 2
 _CAUSES = {
     "undeclared-fill": "fill that its file does not declare as nodata",
     "flag-values": "flags in place of measurements, as for saturation or fill in one band",
@@ -34,13 +34,11 @@ class Defects:
     msi: tuple[Screen, ...]
 
     @classmethod
-    def learn(cls, scene: Scene, output: Window) -> "Defects":
+    def learn(cls, scene: Scene, patches: Sequence[PairPatch]) -> "Defects":
         """Learn from a sample of the scene as it was delivered."""
-        spatial = stated_response(scene.nominal_response, scene.hsi_spec)
-        patches = draw_sample(scene, output, spatial, margin=0, keep_zeros=True)
         order = np.argsort([band.wavelength_nm or 0 for band in scene.hsi_bands], kind="stable")
         good = np.array([band.good for band in scene.hsi_bands])[order]
-        images = [patch.padded_hsi.image for patch in patches]
+        images = [patch.hsi_within(_MARGIN).image for patch in patches]
         hsi = Screen.learn(images, order[good] if good.any() else order, is_hsi=True)
         msi = (
             Screen.learn([s.image for s in group], np.arange(len(group[0].image)), is_hsi=False)

@@ -63,8 +63,8 @@ def tile_fit(
         image, fused = hsi_patch.cut(window), raise_to(floor, cube.image())
         image = replace(image, image=image.image[live])
         return Fit(_on_core(image, fused, image.image, core))
-    near = hsi_patch.cut(hsi_patch.spatial.centred_in(window).grow((2, 2)))
-    patch = replace(estimate.patch, padded_hsi=near).within(window)
+    patch = estimate.patch.within(window)
+    patch = replace(patch, padded_hsi=patch.hsi_within(2))
     if not patch.hsi.image.size:
         return Fit()
 
