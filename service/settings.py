@@ -4,7 +4,15 @@ import re
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import Field, HttpUrl, NonNegativeInt, PositiveFloat, PositiveInt, field_validator
+from pydantic import (
+    Field,
+    HttpUrl,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    field_validator,
+)
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from fusion.bounds.limits import BoundsLimits
@@ -21,7 +29,7 @@ class Settings(BaseSettings, Limits, BoundsLimits):
     port: Annotated[int, Field(ge=1, le=65535)] = 8000
     data_dir: Path = Path("cubefuse-data")
     workers: NonNegativeInt = 1
-    """Numerics processes at a time. Each uses every core and about 1 GB."""
+    """Tasks at a time. Each uses every core and about 1 GB."""
     database_url: Annotated[str | None, Field(repr=False)] = None
     storage_url: str | None = None
     api_keys: Annotated[tuple[str, ...], NoDecode, Field(repr=False)] = ()
@@ -39,6 +47,8 @@ class Settings(BaseSettings, Limits, BoundsLimits):
     """A worker that misses six heartbeats loses its tasks to the others."""
     disk_wait_seconds: NonNegativeInt = 600
     max_task_memory_bytes: PositiveInt | None = None
+    warm_seconds: NonNegativeFloat = 60
+    """How long numerics processes wait for another task."""
     sweep_seconds: PositiveFloat = 300
     result_expiry_hours: PositiveFloat | None = None
     raster_expiry_hours: PositiveFloat | None = None

@@ -1,7 +1,9 @@
-"""Running a task in processes of its own, which can be killed and can crash alone."""
+"""Running tasks in processes of their own, which can be killed and can crash alone."""
 
+import contextlib
 import multiprocessing
 import os
+import threading
 import time
 from collections.abc import Callable
 
@@ -9,12 +11,13 @@ import psutil
 
 from schemas.problem import Problem
 from service.errors import problem_for
-from service.jobs.task import Task
+from service.jobs.task import Task, serve
 
 Advance = tuple[float, str]
 """How much of a task is done, and what it does now."""
 
 _WATCH_SECONDS = 0.1
+_LAST_WORDS_SECONDS = 0.02
 # A child is short-lived, so glibc should reuse its freed arrays, and fault in few new pages.
 _MALLOC = (
     f"mmap_threshold={32 * 2**20}",
@@ -43,47 +46,113 @@ def warm_up() -> None:
     child.join()
 
 
-def run_in_child(
-    task: Task, watch: Callable[[Advance | None], None], memory_limit: int | None
-) -> Problem | None:
-    """Perform a task in new processes, and return its problem, or None on success.
+class _Child:
+    """A process that calls each piece of work that it is sent with its end of the pipe."""
 
-    `watch` is called at short intervals with any new progress. If it raises, they are killed.
+    def __init__(self, owner: str) -> None:
+        self.owner = owner
+        self.pipe, theirs = _context.Pipe()
+        self.process = _context.Process(target=serve, args=(theirs,), daemon=True)
+        with theirs:
+            self.process.start()
+
+    def memory(self) -> int:
+        """Without mapped files, which the kernel can drop."""
+        try:
+            memory = psutil.Process(self.process.pid).memory_info()
+        except psutil.NoSuchProcess:
+            return 0
+        return int(memory.rss - getattr(memory, "shared", 0))
+
+    def has_ended_its_work(self) -> bool:
+        with contextlib.suppress(EOFError, OSError):
+            return self.pipe.poll(_LAST_WORDS_SECONDS) and self.pipe.recv() is None
+        return False
+
+    def end(self) -> None:
+        self.process.kill()
+        self.process.join()
+        self.pipe.close()
+
+
+class Children:
+    """A worker's numerics processes.
+
+    After a success they stay for `warm_seconds`, since a new one spends up to half a second on
+    faulting in its memory. They then serve the same owner only, whose pixels they may still hold.
     """
-    receiver, sender = _context.Pipe(duplex=False)
-    child = _context.Process(target=task.perform, args=(sender,), daemon=True)
-    with sender:
-        child.start()
-    children = [child]
-    try:
-        for _ in range(task.team.size - 1):
-            (assistant := _context.Process(target=task.assist, daemon=True)).start()
-            children.append(assistant)
+
+    def __init__(self, warm_seconds: float, memory_limit: int | None) -> None:
+        self._warm_seconds, self._memory_limit = warm_seconds, memory_limit
+        self._idle: dict[_Child, threading.Timer] = {}
+        self._lock = threading.Lock()
+
+    def run(
+        self, task: Task, owner: str, watch: Callable[[Advance | None], None]
+    ) -> Problem | None:
+        """Perform a task, and return its problem, or None on success.
+
+        `watch` is called at short intervals with any new progress. If it raises, the task's
+        processes are killed.
+        """
+        team: list[_Child] = []
+        try:
+            for work in (task.perform, *[task.assist] * (task.team.size - 1)):
+                team.append(self._take(owner))
+                with contextlib.suppress(BrokenPipeError):  # it died just now
+                    team[-1].pipe.send(work)
+            problem = self._follow(team, watch)
+            if problem is None and self._warm_seconds:
+                for child in [team[0], *filter(_Child.has_ended_its_work, team[1:])]:
+                    team.remove(child)
+                    self._keep(child)
+            return problem
+        finally:
+            for child in team:
+                child.end()
+
+    def _follow(
+        self, team: list[_Child], watch: Callable[[Advance | None], None]
+    ) -> Problem | None:
+        leader = team[0]
         while True:
             latest, deadline = None, time.monotonic() + _WATCH_SECONDS
-            while (left := deadline - time.monotonic()) > 0 and receiver.poll(left):
-                message: Advance | Problem | None = receiver.recv()
+            while (left := deadline - time.monotonic()) > 0 and leader.pipe.poll(left):
+                try:
+                    message: Advance | Problem | None = leader.pipe.recv()
+                except (EOFError, ConnectionResetError):
+                    leader.process.join()
+                    raise ChildDied(f"exit code {leader.process.exitcode}") from None
                 if not isinstance(message, tuple):
                     return message
                 latest = message
             watch(latest)
-            if memory_limit and sum(_own_memory(each.pid) for each in children) > memory_limit:
+            if self._memory_limit and sum(child.memory() for child in team) > self._memory_limit:
                 return problem_for(MemoryError())
-    except EOFError:
-        child.join()
-        raise ChildDied(f"exit code {child.exitcode}") from None
-    finally:
-        for each in children:
-            each.kill()
-        for each in children:
-            each.join()
-        receiver.close()
 
+    def _take(self, owner: str) -> _Child:
+        while child := self._withdraw():
+            if child.owner == owner and child.process.is_alive():
+                return child
+            child.end()
+        return _Child(owner)
 
-def _own_memory(pid: int | None) -> int:
-    """Without mapped files, which the kernel can drop."""
-    try:
-        memory = psutil.Process(pid).memory_info()
-    except psutil.NoSuchProcess:
-        return 0
-    return int(memory.rss - getattr(memory, "shared", 0))
+    def _keep(self, child: _Child) -> None:
+        def retire() -> None:
+            if self._withdraw(child):
+                child.end()
+
+        timer = threading.Timer(self._warm_seconds, retire)
+        timer.daemon = True
+        with self._lock:
+            self._idle[child] = timer
+            timer.start()
+
+    def _withdraw(self, child: _Child | None = None) -> _Child | None:
+        """Take this child from the idle ones, or by default the oldest. None if it is not there."""
+        with self._lock:
+            child = child or next(iter(self._idle), None)
+            if child not in self._idle:
+                return None
+            self._idle.pop(child).cancel()
+            return child

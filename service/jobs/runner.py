@@ -13,7 +13,7 @@ from fusion.pipeline.team import MOST_PROCESSES
 from schemas.job import Status
 from schemas.problem import Problem
 from service.errors import ApiError, disk_full, problem_for
-from service.jobs.child import Advance, run_in_child
+from service.jobs.child import Advance, Children
 from service.jobs.files import JobFiles, inputs_in
 from service.jobs.retry import OUTAGES, RetryPolicy, TransferFailed, is_disk_full
 from service.jobs.task import Task
@@ -48,6 +48,7 @@ class Runner:
         self.settings = backend.settings
         self.retry = retry
         self._retrying = retry.on_outage
+        self._children = Children(self.settings.warm_seconds, self.settings.max_task_memory_bytes)
 
     def run(self, job_id: str, tiles: list[int] | None) -> bool:
         """Perform a `Task` with these tiles, unless the job has ended.
@@ -86,7 +87,7 @@ class Runner:
         with self.storage.staging() as staged:
             task = self._transfer(job_id, partial(self._prepare, job, tiles, staged))
             watch = partial(self._watch, job_id)
-            problem = run_in_child(task, watch, self.settings.max_task_memory_bytes)
+            problem = self._children.run(task, job.owner, watch)
             if problem is None:
                 self._keep(job_id, task)
             elif problem.code != "insufficient-storage":

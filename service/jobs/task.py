@@ -1,6 +1,7 @@
 """What runs inside a child process. The fork server imports this, and so the pipeline, once."""
 
 import contextlib
+import gc
 import logging
 import multiprocessing
 import os
@@ -42,7 +43,6 @@ class Task:
 
     def perform(self, pipe: Connection) -> None:
         """Lead. Send (fraction, message) any number of times, and at last a Problem or None."""
-        _settle_in()
         sending = threading.Lock()
 
         def progress(fraction: float, message: str) -> None:
@@ -66,15 +66,15 @@ class Task:
         else:
             pipe.send(None)
 
-    def assist(self) -> None:
+    def assist(self, pipe: Connection) -> None:
         """Solve tiles beside the leader, who meets and reports any fault that ends this."""
-        _settle_in()
         with contextlib.suppress(Exception):
             _wait_for(self.team.folder)  # or both would unpack the same archives
             fusion = self._fusion()
             fusion.prepare(self._tiles(fusion))
             _wait_for(self.workspace / MODEL_FILE)
             fusion.solve(self._tiles(fusion))
+            pipe.send(None)
 
     def _fusion(self) -> Fusion:
         spec = _without_secrets(Spec.model_validate_json(self.spec))
@@ -108,12 +108,17 @@ def _wait_for(path: Path) -> None:
         time.sleep(_POLL_SECONDS)
 
 
-def _settle_in() -> None:
+def serve(pipe: Connection) -> None:
+    """The life of a child: call each piece of work that comes through the pipe."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     # When memory runs out, Linux should end this process, and not the API or the worker.
     with contextlib.suppress(OSError):
         Path("/proc/self/oom_score_adj").write_text("1000")
+    with contextlib.suppress(EOFError):
+        while True:
+            pipe.recv()(pipe)
+            gc.collect()  # which closes the task's files
 
 
 def _exit_with_parent() -> None:
