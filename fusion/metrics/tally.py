@@ -1,6 +1,7 @@
 """The sums behind every figure. The tallies of a scene's tiles add up to that of the scene."""
 
 import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,10 +11,8 @@ from fusion.numerics.operators import flat
 from fusion.numerics.windows import Window
 from fusion.types import Array, Mask
 
-_CHUNK = 2**17
+_CHUNK = 2**18
 """Values handled at once, so that the temporaries stay in the cache."""
-_SHARE = 10
-"""A sparse tally has its windows on a strip that covers one row in so many."""
 
 
 @dataclass(frozen=True)
@@ -36,58 +35,47 @@ class Tally:
         estimate: Array,
         core: tuple[slice, slice] | None = None,
         value_range: Array | None = None,
-        sparse: bool = False,
     ) -> "Tally":
         """Tally the pixels in `core`, leaving out each value that is NaN in either image.
 
         SSIM and UIQI windows also use up to MARGIN pixels around the core. `value_range` scales
-        SSIM's constants: each band's span, by default that of this truth. If `sparse`, only
-        the tenth of the windows that lie across the middle are scored, and they count ten times.
+        SSIM's constants: each band's span, by default that of this truth.
         """
-        if truth.shape != estimate.shape:
-            raise ValueError(f"the truth is {truth.shape} and the estimate is {estimate.shape}")
-        bands, rows, columns = truth.shape
-        core = Window(*core) if core else Window.whole((rows, columns))
-        moments, similarity, peak = np.zeros((6, bands)), np.zeros((4, bands)), np.zeros(bands)
-        spectral = np.zeros((3, truth[0][core].size))
-        levels, spans = np.zeros((2, bands), np.float32)
-        step = max(1, _CHUNK // max(1, spectral.shape[1]))
-        for start in range(0, bands, step):
-            part = slice(start, start + step)
-            x, d, missing = _errors(truth[part, *core], estimate[part, *core])
-            x, d, count = flat(x), flat(d), np.full(len(x), x[0].size)
-            if missing is not None:
-                x[missing := flat(missing)] = np.nan
-                count -= missing.sum(axis=1)
-            peak[part] = np.fmax.reduce(x, axis=1, initial=-np.inf)
-            low = np.fmin.reduce(x, axis=1, initial=np.inf)
-            span = peak[part] - low if value_range is None else value_range[part]
-            if missing is not None:
-                x[missing] = d[missing] = 0
-            for total, (a, b) in zip(spectral, ((x, x), (d, d), (x, d)), strict=True):
-                total += np.einsum("bp,bp->p", a, b)
+        return cls.each(truth, [estimate], core, value_range)[0]
 
-            # Squares are summed about the mean, or float32 would lose a small variance.
-            level = (_sums(x) / np.maximum(count, 1)).astype(np.float32)
-            x -= level[:, None]
-            if missing is not None:
-                x[missing] = 0
-            moments[:, part] = _moments(x, d, count, level)
-            levels[part], spans[part] = level, np.where(np.isfinite(span), span, 0)
-
-        centres = core.middle(-(-core.shape[0] // _SHARE), core.shape[1]) if sparse else core
-        near = centres.grow((MARGIN, MARGIN)).intersect(Window.whole((rows, columns)))
-        step = max(1, _CHUNK // 2 // max(1, math.prod(near.shape)))
-        for part in (slice(start, start + step) for start in range(0, bands, step)):
-            x, d, holes = _errors(truth[part, *near], estimate[part, *near])
-            x -= levels[part, None, None]
-            if holes is not None:
-                x[holes] = d[holes] = 0
-            similarity[:, part] = similarity_sums(
-                x, d, levels[part], holes, centres.relative_to(near), spans[part]
+    @classmethod
+    def each(
+        cls,
+        truth: Array,
+        estimates: Sequence[Array],
+        core: tuple[slice, slice] | None = None,
+        value_range: Array | None = None,
+        centres: Window | None = None,
+    ) -> list["Tally"]:
+        """Tally several estimates at once. SSIM and UIQI may keep to fewer `centres`."""
+        for estimate in estimates:
+            if truth.shape != estimate.shape:
+                raise ValueError(f"the truth is {truth.shape} and the estimate is {estimate.shape}")
+        core = Window(*core) if core else Window.whole(truth.shape[1:])
+        sums = [_Sums(len(truth), math.prod(core.shape)) for _ in estimates]
+        for bands in _chunks(len(truth), core, _CHUNK):
+            x, whole = flat(truth[bands, *core]).astype(np.float32, copy=False), None
+            for total, estimate in zip(sums, estimates, strict=True):
+                d = flat(np.subtract(estimate[bands, *core], truth[bands, *core], dtype=np.float32))
+                if np.isfinite(sum_d := _sums(d)).all():
+                    total.add(bands, whole := whole or _Truth(x), d, sum_d)
+                else:
+                    d[missing := ~np.isfinite(d)] = 0
+                    total.add(bands, _Truth(x, missing), d, _sums(d))
+        return [
+            cls(
+                total.moments,
+                _similarity(truth, estimate, centres or core, total, value_range),
+                total.peak,
+                _angles(*total.spectral),
             )
-        similarity *= core.shape[0] / max(centres.shape[0], 1)
-        return cls(moments, similarity, peak, _angles(*spectral))
+            for total, estimate in zip(sums, estimates, strict=True)
+        ]
 
     def on_bands(self, places: Mask) -> "Tally":
         """The same tally among more bands, of which the unmarked ones have no values."""
@@ -106,25 +94,72 @@ class Tally:
         )
 
 
-def _errors(truth: Array, estimate: Array) -> tuple[Array, Array, Mask | None]:
-    """Copies of x and d, and where either image has no data, if anywhere."""
-    x = np.array(truth, np.float32, order="C")
-    d = np.subtract(estimate, x, dtype=np.float32, order="C")
-    whole = np.isfinite([d.min(initial=0), d.max(initial=0)]).all()
-    return x, d, None if whole else ~np.isfinite(d)
+class _Truth:
+    """Some bands of the truth as (bands, pixels), with zero for each missing value."""
+
+    def __init__(self, x: Array, missing: Mask | None = None) -> None:
+        known = x if missing is None else np.where(missing, np.float32(np.nan), x)
+        self.peak = np.fmax.reduce(known, axis=1, initial=-np.inf)
+        self.low = np.fmin.reduce(known, axis=1, initial=np.inf)
+        self.x, self.count = x, np.full(len(x), x.shape[1])
+        if missing is not None:
+            self.x, self.count = np.where(missing, 0, x), self.count - missing.sum(axis=1)
+        self.lengths = np.einsum("bp,bp->p", self.x, self.x)
+        # Squares are summed about the mean, or float32 would lose a small variance.
+        self.level = (_sums(self.x) / np.maximum(self.count, 1)).astype(np.float32)
+        self.centred = self.x - self.level[:, None]
+        if missing is not None:
+            self.centred[missing] = 0
+        level, rest = self.level.astype(np.float64), _sums(self.centred)
+        squares = np.vecdot(self.centred, self.centred) + level * (2 * rest + self.count * level)
+        self.moments = self.count, rest + self.count * level, squares
+
+
+class _Sums:
+    """One estimate's sums over each band, and over each pixel's spectrum."""
+
+    def __init__(self, bands: int, pixels: int) -> None:
+        self.moments, self.spectral = np.zeros((6, bands)), np.zeros((3, pixels))
+        self.peak, self.low, self.level = np.zeros((3, bands))
+
+    def add(self, bands: slice, x: _Truth, d: Array, sum_d: Array) -> None:
+        xd = np.vecdot(x.centred, d) + x.level * sum_d
+        self.moments[:, bands] = *x.moments, sum_d, np.vecdot(d, d), xd
+        self.peak[bands], self.low[bands], self.level[bands] = x.peak, x.low, x.level
+        self.spectral[0] += x.lengths
+        self.spectral[1] += np.einsum("bp,bp->p", d, d)
+        self.spectral[2] += np.einsum("bp,bp->p", x.x, d)
+
+
+def _similarity(
+    truth: Array, estimate: Array, centres: Window, sums: _Sums, value_range: Array | None
+) -> Array:
+    similarity = np.zeros((4, len(truth)))
+    if centres.is_empty:
+        return similarity
+    spans = sums.peak - sums.low if value_range is None else value_range
+    spans, levels = np.where(np.isfinite(spans), spans, 0), sums.level.astype(np.float32)
+    near = centres.grow((MARGIN, MARGIN)).intersect(Window.whole(truth.shape[1:]))
+    for bands in _chunks(len(truth), near, _CHUNK // 4):
+        part, holes = truth[bands, *near], None
+        x = np.subtract(part, levels[bands, None, None], dtype=np.float32, order="C")
+        d = np.subtract(estimate[bands, *near], part, dtype=np.float32, order="C")
+        if not np.isfinite(_sums(flat(d))).all():
+            holes = ~np.isfinite(d)
+            x[holes] = d[holes] = 0
+        similarity[:, bands] = similarity_sums(
+            x, d, levels[bands], holes, centres.relative_to(near), spans[bands]
+        )
+    return similarity
+
+
+def _chunks(bands: int, window: Window, values: int) -> Iterator[slice]:
+    step = max(1, values // max(1, math.prod(window.shape)))
+    return (slice(start, start + step) for start in range(0, bands, step))
 
 
 def _sums(lines: Array) -> Array:
     return np.asarray(np.einsum("bp->b", lines), np.float64)
-
-
-def _moments(x: Array, d: Array, count: Array, level: Array) -> Array:
-    """The moments of x + level."""
-    level = level.astype(np.float64)
-    sum_x, sum_d = _sums(x), _sums(d)
-    xx, dd, xd = np.array([np.vecdot(x, x), np.vecdot(d, d), np.vecdot(x, d)], np.float64)
-    xx += level * (2 * sum_x + count * level)
-    return np.array([count, sum_x + count * level, xx, sum_d, dd, xd + level * sum_d])
 
 
 def _angles(xx: Array, dd: Array, xd: Array) -> Array:

@@ -60,3 +60,8 @@ def inverse_root(symmetric: Array) -> Array:
 def inverse_cholesky(positive: Array) -> Array:
     """The upper triangular R for which R R' is the inverse, in a third of the inverse's time."""
     return np.asarray(lapack.dtrtri(np.linalg.cholesky(positive).T)[0])
+
+
+def band_ends(image: Array) -> Array:
+    """Each band's least and greatest value, as (2, bands, 1, 1)."""
+    return np.array([end.reduce(image, axis=(1, 2), keepdims=True) for end in (np.fmin, np.fmax)])

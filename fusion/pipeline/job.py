@@ -11,7 +11,7 @@ import time
 from collections.abc import Callable, Container, Mapping, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -22,7 +22,7 @@ from fusion.calibration.defects.model import Findings
 from fusion.errors import FusionError
 from fusion.metrics import Comparison
 from fusion.numerics.threads import one_thread_per_task
-from fusion.pipeline.checkpoints import load, reserve, save
+from fusion.pipeline.checkpoints import load, save
 from fusion.pipeline.files import (
     FUSED,
     MODEL_FILE,
@@ -36,12 +36,13 @@ from fusion.pipeline.files import (
 from fusion.pipeline.learn import Learned, learn
 from fusion.pipeline.mosaic import Mosaic
 from fusion.pipeline.plan import make_plan
+from fusion.pipeline.scores.reference import Reference
 from fusion.pipeline.scores.wald import reduced_resolution
 from fusion.pipeline.solve import TileResult, solve_tile, value_range
 from fusion.pipeline.summary import Summary
-from fusion.pipeline.team import Team
 from fusion.pipeline.tiles import cut_tiles
 from fusion.pipeline.uncertainty import write_uncertainty, write_variance
+from fusion.pipeline.workspace import Team, Workspace, wait_for
 from fusion.pipeline.write import write_fused, write_panels, write_residual
 from fusion.quality.preview import colour_bands
 from fusion.raster.image import open_cube
@@ -56,9 +57,14 @@ from fusion.types import Progress
 
 logger = logging.getLogger(__name__)
 
+Tiles = Container[int] | None
+"""Some tiles by their index, or None for all."""
 PathLike = str | os.PathLike[str]
 
-_USUAL_PERCENT, _HEAP_PIECE, _HEAP_PIECES, _MOST_RESERVED = 40, 2**24, 8, 2**28
+_USUAL_SCRATCH, _MOST_RESERVED = 0.4, 256 * 2**20
+"""The share of its planned bytes that a tile takes, and the bytes that are written ahead."""
+_HEAP_PIECES, _PIECE_BYTES = 8, 16 * 2**20
+"""About the memory of one tile, in pieces that malloc keeps once they are freed."""
 _LEARNED, _SOLVED = 0.1, 0.75
 """The share of a job that is done after each stage."""
 
@@ -82,14 +88,14 @@ class Fusion:
         limits: Limits | None = None,
         team: Team | None = None,
     ) -> None:
-        limits, self._team = limits or Limits(), team or Team()
+        limits = limits or Limits()
         paired = spec.method.name != "denoise"
         self.layout = layout = arrange(inputs, spec.hsi, spec.msi, spec.output.bbox, limits, paired)
         # A response says nothing about bands of unknown wavelength.
         if not spec.msi.response and any(band.wavelength_nm for band in layout.hsi_image.bands):
             msi = spec.msi.model_copy(update={"response": layout.msi_image.response})
             spec = spec.model_copy(update={"msi": msi})
-        self.inputs, self.spec, self.workspace = inputs, spec, workspace
+        self.inputs, self.spec, self.workspace = inputs, spec, Workspace(workspace, team or Team())
         self._delivered = scene = Scene(
             layout.grid.shape,
             layout.hsi,
@@ -115,59 +121,55 @@ class Fusion:
         """Do whatever is left of the job, and write its results to a folder."""
         progress(0, "learning from the scene")
         self.learn()
-        with one_thread_per_task(), ThreadPoolExecutor(self._team.threads) as pool:
+        with one_thread_per_task(), self.workspace.pool() as pool:
             reduced = pool.submit(self._reduced)
-            self._solve_on(pool, range(len(self.tiles)), progress)
+            self._solve_on(pool, None, progress)
             return self._write(folder, progress, keep_variance, reduced.result)
 
     def learn(self) -> None:
         """Learn the model, unless the workspace has it."""
-        if (self.workspace / MODEL_FILE).exists():
-            return
-        learned = learn(self.scene, self.layout.output, self.spec, self.inputs)
-        save(self.workspace / MODEL_FILE, learned)
-        logger.info("Learned from %d patches in %.2f s", len(learned.sample), learned.seconds)
+        if not self.workspace.has(MODEL_FILE):
+            learned = learn(self.scene, self.layout.output, self.spec, self.inputs)
+            save(self.workspace.folder / MODEL_FILE, learned)
+            logger.info("Learned from %d patches in %.2f s", len(learned.sample), learned.seconds)
 
-    def unsolved(self, tiles: Container[int]) -> list[int]:
+    def unsolved(self, tiles: Tiles) -> list[int]:
         """Those of these tiles that the job has and the workspace lacks."""
-        return [i for i in range(len(self.tiles)) if i in tiles and not self._file(i).exists()]
+        wanted = (i for i in range(len(self.tiles)) if tiles is None or i in tiles)
+        return [index for index in wanted if not self.workspace.has(tile_file(index))]
 
-    def solve(self, tiles: Container[int], progress: Progress = _silent) -> None:
+    def solve(self, tiles: Tiles, progress: Progress = _silent) -> None:
         """Solve whichever of these tiles are unsolved, on every core."""
-        with one_thread_per_task(), ThreadPoolExecutor(self._team.threads) as pool:
+        with one_thread_per_task(), self.workspace.pool() as pool:
             self._solve_on(pool, tiles, progress)
 
-    def prepare(self, tiles: Container[int]) -> None:
-        """While another process learns, take the memory that solving these tiles will need.
+    def assist(self, tiles: Tiles) -> None:
+        """Share the work of a process that calls `learn` and `solve`, or with None, `run`."""
+        scores = tiles is None and self.layout.reference
+        if scores:
+            self._reference(self.scene).spans()
+        # On a virtual machine, first touching memory can cost a quarter as much as the solving.
+        size = int(_USUAL_SCRATCH * self.plan.scratch_bytes / len(self.tiles))
+        [np.ones(_PIECE_BYTES, np.uint8) for _ in range(_HEAP_PIECES)]
+        ahead = self.unsolved(tiles)[: _MOST_RESERVED // size]
+        self.workspace.reserve(map(tile_file, ahead), size, until=MODEL_FILE)
+        wait_for(self.workspace.folder / MODEL_FILE)
+        self.solve(tiles)
+        if scores:
+            self._against_reference(self._mosaic())
 
-        On a virtual machine, first touching it can take a quarter as long as the solving.
-        """
-        size = self.plan.scratch_bytes // len(self.tiles) * _USUAL_PERCENT // 100
-        heap = [np.ones(_HEAP_PIECE, np.uint8) for _ in range(_HEAP_PIECES)]
-        del heap
-        for index in self.unsolved(tiles)[: _MOST_RESERVED // size]:
-            with self._team.claim(index, wait=False) as ours:
-                if not ours or (self.workspace / MODEL_FILE).exists():
-                    return
-                reserve(self._file(index), size)
-
-    def _solve_on(self, pool: Executor, tiles: Container[int], progress: Progress) -> None:
-        """First the tiles that no other process holds, and then any that one has left."""
-        waiting, team = self.unsolved(tiles), self._team
+    def _solve_on(self, pool: Executor, tiles: Tiles, progress: Progress) -> None:
+        waiting, stride = self.unsolved(tiles), self.workspace.team.size
         # Batches come in order, so the tiles before this one count as done.
         last = max(waiting, default=0) + 1
-        done = count(last - len(waiting) + team.size, team.size)
+        done = count(last - len(waiting) + stride, stride)
 
-        def take(index: int, wait: bool = False) -> None:
-            with team.claim(index, wait) as ours:
-                if ours and not self._file(index).exists():
-                    save(self._file(index), self._solved(index))
-                    share = min(next(done), last) / len(self.tiles)
-                    progress(_LEARNED + (_SOLVED - _LEARNED) * share, "solving tiles")
+        def solved(index: int) -> TileResult | None:
+            result, share = self._solved(index), min(next(done), last) / len(self.tiles)
+            progress(_LEARNED + (_SOLVED - _LEARNED) * share, "solving tiles")
+            return result
 
-        list(pool.map(take, waiting))
-        for index in waiting:
-            take(index, wait=True)
+        self.workspace.make({tile_file(i): partial(solved, i) for i in waiting}, pool)
 
     def _solved(self, index: int) -> TileResult | None:
         start, learned = time.perf_counter(), self._learned
@@ -180,8 +182,19 @@ class Fusion:
         logger.debug("Tile %d took %.2f s: %s", index, seconds, result.convergence)
         return replace(result, value_range=extremes, seconds=seconds, findings=findings)
 
-    def _file(self, tile: int) -> Path:
-        return self.workspace / tile_file(tile)
+    def _mosaic(self) -> Mosaic:
+        files = [self.workspace.folder / tile_file(index) for index in range(len(self.tiles))]
+        return Mosaic(files, self.layout.output)
+
+    def _reference(self, scene: Scene) -> Reference:
+        assert self.layout.reference
+        return Reference(self.layout.reference, scene, self.layout.output, self.workspace)
+
+    def _against_reference(self, mosaic: Mosaic) -> Comparison | None:
+        if not self.layout.reference:
+            return None
+        scene = self._learned.defects.screened(self.scene)
+        return self._reference(scene).compared(mosaic, self._learned.model.hsi.live)
 
     def _write(
         self,
@@ -191,8 +204,7 @@ class Fusion:
         reduced: Callable[[], Comparison | str],
     ) -> Report:
         """Blend the solved tiles into the result files, and into VARIANCE if that is to be kept."""
-        start = time.perf_counter()
-        mosaic = Mosaic(list(map(self._file, range(len(self.tiles)))), self.layout.output)
+        start, mosaic = time.perf_counter(), self._mosaic()
         if not mosaic.results:
             detail = "the HSI has no data in the output's area; check output.bbox and the masks"
             raise FusionError("no-valid-data", detail)
@@ -213,7 +225,7 @@ class Fusion:
         output = self.spec.output
         folder.mkdir(parents=True, exist_ok=True)
         with one_thread_per_task(), ThreadPoolExecutor(2) as pool:
-            metrics = pool.submit(summary.metrics, reduced)
+            reference = pool.submit(self._against_reference, mosaic)
             others = [
                 pool.submit(write_panels, folder / PREVIEW, mosaic, grid, colours, paired),
                 pool.submit(write_residual, folder / RESIDUAL, mosaic, grid),
@@ -224,9 +236,8 @@ class Fusion:
             write_uncertainty(folder / UNCERTAINTY, mosaic, grid, bands, output)
             for other in others:
                 other.result()
-        report = summary.report(
-            metrics.result(), len(self.tiles), time.perf_counter() - start, doubts
-        )
+        metrics = summary.metrics(reference.result(), reduced())
+        report = summary.report(metrics, len(self.tiles), time.perf_counter() - start, doubts)
         (folder / REPORT).write_text(report.model_dump_json(), encoding="utf-8")
         return report
 
@@ -237,7 +248,7 @@ class Fusion:
 
     @cached_property
     def _learned(self) -> Learned:
-        learned: Learned = load(self.workspace / MODEL_FILE)
+        learned: Learned = load(self.workspace.folder / MODEL_FILE)
         return learned
 
 

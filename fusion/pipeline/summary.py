@@ -1,7 +1,7 @@
 """A finished job's metrics and its report."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,7 +17,6 @@ from fusion.pipeline.mosaic import Mosaic
 from fusion.pipeline.provenance import VERSIONS
 from fusion.pipeline.scores.consistency import Fit, consistency
 from fusion.pipeline.scores.expected import expected
-from fusion.pipeline.scores.reference import against_reference
 from fusion.quality.verdict import check_fit, check_purpose, check_range
 from fusion.raster.layout import Layout
 from fusion.report import Metrics, Report
@@ -35,16 +34,11 @@ class Summary:
     learned: Learned
     mosaic: Mosaic
 
-    def metrics(self, wald: Callable[[], Comparison | str]) -> Metrics:
-        """Score the mosaic in every way that the inputs allow."""
-        mosaic, scene, model = self.mosaic, self.scene, self.learned.model
-        reference = self.layout.reference and against_reference(
-            mosaic, scene, self.layout.reference, model.hsi.live
-        )
-        reduced = wald()
+    def metrics(self, reference: Comparison | None, reduced: Comparison | str) -> Metrics:
+        """These figures, and the consistency that the tiles have tallied."""
         return Metrics(
             reference=reference,
-            consistency=consistency(self._fit(), scene, model.hsi.live),
+            consistency=consistency(self._fit(), self.scene, self.learned.model.hsi.live),
             reduced_resolution=None if isinstance(reduced, str) else reduced,
             reduced_resolution_missing=reduced if isinstance(reduced, str) else None,
         )

@@ -15,6 +15,8 @@ from fusion.numerics.windows import Window
 from fusion.raster.placement import Resampling
 from fusion.types import Array, Mask
 
+CUBIC_REACH = 2
+"""The pixels beyond a window that interpolating it needs."""
 LEAST_COVERAGE = 0.9
 """The share of a coarse pixel's blur that must lie on valid pixels for the two to be compared."""
 
@@ -52,6 +54,11 @@ class SensorPatch:
         """The pixels that lie in a window of the sensor's own grid."""
         own = self.own.intersect(own)
         return replace(self, image=self.image[:, *own.relative_to(self.own)], own=own)
+
+    def around(self, fine: Window, margin: int = CUBIC_REACH) -> "SensorPatch":
+        """The pixels that are centred in a window of the fine grid, and so many around them."""
+        own = self.spatial.centred_in(fine).grow((margin, margin))
+        return replace(self.cut(own), fine=fine)
 
     def inner(self, grid_shape: tuple[int, int]) -> "SensorPatch":
         """Without the pixels that see ground beyond the window, unless the grid ends there."""
@@ -119,18 +126,13 @@ class PairPatch:
             [sensor.seen_by(self.hsi.spatial, self.hsi.own) for sensor in self.msi]
         )
 
-    def hsi_within(self, margin: int) -> SensorPatch:
-        """The HSI's pixels that are centred in the window, and so many around them."""
-        padded = self.padded_hsi
-        return padded.cut(padded.spatial.centred_in(padded.fine).grow((margin, margin)))
-
     def through(self, spatial: SpatialResponse) -> "PairPatch":
         """The same pixels, with another blur or shift of the HSI."""
         return replace(self, padded_hsi=replace(self.padded_hsi, spatial=spatial))
 
     def within(self, window: Window) -> "PairPatch":
         """The same patch, cut to a smaller window of the fine grid."""
-        sensors = (replace(v.cut(v.spatial.centred_in(window)), fine=window) for v in self.msi)
+        sensors = (sensor.around(window, margin=0) for sensor in self.msi)
         return replace(self, padded_hsi=replace(self.padded_hsi, fine=window), msi=tuple(sensors))
 
     def with_msi_bands(self, keep: Sequence[Mask]) -> "PairPatch":

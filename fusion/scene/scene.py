@@ -10,11 +10,9 @@ from fusion.numerics.windows import Window
 from fusion.raster.bands import Band
 from fusion.raster.image import Image
 from fusion.raster.placement import Layer
-from fusion.scene.patches import PairPatch, SensorPatch
+from fusion.scene.patches import CUBIC_REACH, PairPatch, SensorPatch
 from fusion.sensors.spec import HsiSpec, MsiSpec
 from fusion.types import Array
-
-_CUBIC_REACH = 2
 
 
 @dataclass(frozen=True)
@@ -44,7 +42,7 @@ class Scene:
 
     def hsi_patch(self, window: Window, spatial: SpatialResponse, margin: int = 0) -> SensorPatch:
         """Read the HSI around a window, with `margin` more of its pixels on every side."""
-        reach = margin + _CUBIC_REACH
+        reach = margin + CUBIC_REACH
         own = Window.whole(self.hsi.shape).intersect(
             spatial.centred_in(window).grow((reach, reach))
         )

@@ -19,6 +19,7 @@ from fusion.types import Array
 _ORDINARY = 2.0**17
 """Typical values up to this, and down to its inverse, need no other unit."""
 _SIDE, _WINDOWS = 32, 2
+_ENOUGH_VALUES = 10_000
 _PLACES = (0.5, 0.25, 0.75, 0.0, 1.0)
 _STATED = {"noise_variance": (1e-24, 1e12), "gain": (1e-12, 1e5), "bias": (0, 1e5)}
 """The sizes that can be right, against what the images' typical values suggest."""
@@ -96,6 +97,7 @@ def _typical(layer: Layer, image: Image) -> float:
         found = (_varying(layer.read(window)) for window in windows)
         sizes = list(islice((values for values in found if values.size), _WINDOWS))
     values = np.concatenate([np.zeros(0), *sizes])
+    values = values[:: 1 + len(values) // _ENOUGH_VALUES]
     values = values[np.isfinite(values) & (values > 0)]
     return float(np.median(values)) if values.size else 1.0
 

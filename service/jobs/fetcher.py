@@ -75,6 +75,7 @@ class Fetcher:
                 backend.records.advance(job_id, 0, f"Fetching file {number} of {len(sources)}")
                 used += self._store(job_id, name, url, used)
         tiles = plan_files(backend, spec, stored_inputs()).tiles
+        backend.records.plan(job_id, tiles)
         logger.info("Sources fetched", extra={"bytes": used, "tiles": tiles})
         return tiles, tiles_per_task(backend, tiles, spec)
 

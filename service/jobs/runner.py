@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from fusion.numerics.threads import granted_cores
 from fusion.pipeline.files import MODEL_FILE, tile_file
-from fusion.pipeline.team import MOST_PROCESSES
+from fusion.pipeline.workspace import MOST_PROCESSES
 from schemas.job import Status
 from schemas.problem import Problem
 from service.errors import ApiError, disk_full, problem_for
@@ -110,8 +110,9 @@ class Runner:
         for file in earlier.glob("*"):
             (workspace / file.name).symlink_to(file)
         mine = range(job.tiles) if tiles is None else tiles
-        unsolved = sum(not (workspace / tile_file(index)).exists() for index in mine)
-        size = min(max(unsolved, 1), granted_cores(), MOST_PROCESSES)
+        scores = tiles is None and bool(inputs.reference)
+        pieces = sum(scores or not (workspace / tile_file(index)).exists() for index in mine)
+        size = min(max(pieces, 1), granted_cores(), MOST_PROCESSES)
         team = ProcessTeam(size, folder=staged / "claims")
         return Task(job.id, inputs, job.spec, self.settings.limits, workspace, result, tiles, team)
 

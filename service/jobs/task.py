@@ -8,14 +8,12 @@ import os
 import shutil
 import signal
 import threading
-import time
-from collections.abc import Sequence
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from pathlib import Path
 
-from fusion.pipeline.files import MODEL_FILE
 from fusion.pipeline.job import Fusion
+from fusion.pipeline.workspace import wait_for
 from fusion.raster.inputs import Inputs, Limits
 from fusion.spec import Spec
 from service.addresses import shown
@@ -23,8 +21,6 @@ from service.errors import disk_full, problem_for
 from service.jobs.team import ProcessTeam
 
 logger = logging.getLogger(__name__)
-
-_POLL_SECONDS = 0.005
 
 
 @dataclass(frozen=True)
@@ -67,24 +63,18 @@ class Task:
             pipe.send(None)
 
     def assist(self, pipe: Connection) -> None:
-        """Solve tiles beside the leader, who meets and reports any fault that ends this."""
+        """Work beside the leader, who meets and reports any fault that ends this."""
         with contextlib.suppress(Exception):
-            _wait_for(self.team.folder)  # or both would unpack the same archives
-            fusion = self._fusion()
-            fusion.prepare(self._tiles(fusion))
-            _wait_for(self.workspace / MODEL_FILE)
-            fusion.solve(self._tiles(fusion))
+            wait_for(self.team.folder)  # or both would unpack the same archives
+            self._fusion().assist(self.tiles)
             pipe.send(None)
 
     def _fusion(self) -> Fusion:
         spec = _without_secrets(Spec.model_validate_json(self.spec))
         return Fusion(self.inputs, spec, self.workspace, self.limits, self.team)
 
-    def _tiles(self, fusion: Fusion) -> Sequence[int]:
-        return range(len(fusion.tiles)) if self.tiles is None else self.tiles
-
     def _require_disk(self, fusion: Fusion) -> None:
-        share = len(fusion.unsolved(self._tiles(fusion))) / len(fusion.tiles)
+        share = len(fusion.unsolved(self.tiles)) / len(fusion.tiles)
         needed = share * fusion.plan.scratch_bytes
         if self.tiles is None:
             needed += fusion.plan.output_bytes
@@ -101,11 +91,6 @@ def _without_secrets(spec: Spec) -> Spec:
             plain = {field: list(map(shown, getattr(image, field))) for field in fields}
             update[role] = image.model_copy(update=plain)
     return spec.model_copy(update=update)
-
-
-def _wait_for(path: Path) -> None:
-    while not path.exists():
-        time.sleep(_POLL_SECONDS)
 
 
 def serve(pipe: Connection) -> None:

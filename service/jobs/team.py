@@ -1,7 +1,7 @@
-"""A task's processes: one leads, and the others only solve tiles beside it.
+"""A task's processes: one leads, and the others solve and score beside it.
 
 Threads would wait for the GIL a fifth of the time. An assistant may fail or die at any moment,
-since its claim then ends, and the leader solves what is missing.
+since its claim then ends, and the leader makes what is missing.
 """
 
 import contextlib
@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from fusion.pipeline.team import Team
+from fusion.pipeline.workspace import Team
 from service.storage.disk import locked
 
 
@@ -21,9 +21,9 @@ class ProcessTeam(Team):
     folder: Path = field(kw_only=True)
 
     @contextlib.contextmanager
-    def claim(self, tile: int, wait: bool) -> Iterator[bool]:
-        """Hold a tile against the others. Unless told to `wait`, give False if one holds it."""
-        (file := self.folder / str(tile)).touch()
+    def claim(self, name: str, wait: bool) -> Iterator[bool]:
+        """Hold a checkpoint against the others. Give False if one holds it, unless told to wait."""
+        (file := self.folder / name).touch()
         with contextlib.ExitStack() as held:
             try:
                 held.enter_context(locked(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB)))

@@ -106,6 +106,10 @@ class Records:
         progress = sa.case((Job.progress < fraction, fraction), else_=Job.progress)
         self._update(job_id, UNFINISHED, progress=progress, message=message)
 
+    def plan(self, job_id: str, tiles: int) -> None:
+        """Record the size of a job whose inputs had to be fetched first."""
+        self._update(job_id, UNFINISHED, tiles=tiles)
+
     def succeed(self, job_id: str, unflushed_boot: int | None) -> None:
         """Mark a running job as successful.
 

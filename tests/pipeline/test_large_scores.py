@@ -12,7 +12,8 @@ def test_sampled_scores_estimate_the_whole(bench, monkeypatch):
         return bench.fuse(spec, reference=bench.save(bench.truth)).report.metrics
 
     monkeypatch.setattr(Linear, "tile_side", 48)
-    monkeypatch.setattr(reference, "_SIDE", 24)
+    monkeypatch.setattr(reference, "_SIDE", 48)
+    monkeypatch.setattr(reference, "_STRIPS", 2)
     whole = metrics()
     monkeypatch.setattr(consistency, "_LARGE", 0)
     monkeypatch.setattr(reference, "_LARGE", 0)
@@ -25,3 +26,4 @@ def test_sampled_scores_estimate_the_whole(bench, monkeypatch):
         part, everything = (getattr(each.consistency, name) for each in (sampled, whole))
         assert part.rmse != everything.rmse
         assert part.rmse == pytest.approx(everything.rmse, rel=0.1)
+        assert part.psnr_db == pytest.approx(everything.psnr_db, abs=0.7)

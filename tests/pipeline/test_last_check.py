@@ -7,7 +7,6 @@ from pydantic import ValidationError
 from fusion.errors import FusionError
 from fusion.methods.linear import Linear
 from fusion.methods.pair import PairModel
-from fusion.metrics import Tally, figures
 from fusion.spec import Spec
 from tests.pairs import RESPONSE, noisy, psnr
 from tests.rasters import FINE
@@ -89,14 +88,6 @@ def test_consistency_covers_every_tile(bench, plain, monkeypatch):
     for name in ("hsi", "msi"):
         parts, whole = (getattr(r.metrics.consistency, name) for r in (tiled, plain.report))
         assert parts.psnr_db == pytest.approx(whole.psnr_db, abs=0.2)
-
-
-def test_a_sparse_tally_estimates_the_whole(bench):
-    truth = np.tile(bench.truth[10:13], (1, 3, 3))
-    estimate = truth + np.random.default_rng(0).normal(0, 0.01, truth.shape)
-    sparse, full = (figures(Tally.of(truth, estimate, sparse=s), 3) for s in (True, False))
-    assert sparse.psnr_db == full.psnr_db
-    assert sparse.ssim == pytest.approx(full.ssim, abs=0.03)
 
 
 def test_bad_bands_are_in_no_metric(bench):

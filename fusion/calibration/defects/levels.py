@@ -52,11 +52,6 @@ class Levels:
         return marks
 
 
-def band_ends(image: Array) -> Array:
-    """Each band's least and greatest value, as (2, bands, 1, 1)."""
-    return np.array([end.reduce(image, axis=(1, 2), keepdims=True) for end in (np.fmin, np.fmax)])
-
-
 def _band_levels(band: Array, strict: bool) -> tuple[float, float, float, float]:
     values = np.sort(band[~np.isnan(band)]).astype(np.float64)
     inner = values[(values > values[0]) & (values < values[-1])] if len(values) else values

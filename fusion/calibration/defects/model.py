@@ -17,7 +17,6 @@ from fusion.types import Array, Mask
 Findings = dict[str, int]
 """How many pixels had a bad value, under keys such as `HSI hot-pixels`."""
 
-_MARGIN = 2
 _CAUSES = {
     "undeclared-fill": "fill that its file does not declare as nodata",
     "flag-values": "flags in place of measurements, as for saturation or fill in one band",
@@ -38,7 +37,7 @@ class Defects:
         """Learn from a sample of the scene as it was delivered."""
         order = np.argsort([band.wavelength_nm or 0 for band in scene.hsi_bands], kind="stable")
         good = np.array([band.good for band in scene.hsi_bands])[order]
-        images = [patch.hsi_within(_MARGIN).image for patch in patches]
+        images = [p.padded_hsi.around(p.padded_hsi.fine).image for p in patches]
         hsi = Screen.learn(images, order[good] if good.any() else order, is_hsi=True)
         msi = (
             Screen.learn([s.image for s in group], np.arange(len(group[0].image)), is_hsi=False)

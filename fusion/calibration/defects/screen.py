@@ -8,7 +8,7 @@ import numpy as np
 
 from fusion.calibration.defects.bands import flag_bands, junk_bands
 from fusion.calibration.defects.fill import known_fill, learn_fills, level_fill
-from fusion.calibration.defects.levels import Levels, band_ends
+from fusion.calibration.defects.levels import Levels
 from fusion.calibration.defects.spikes import (
     dead_lines,
     hot_pixels,
@@ -18,6 +18,7 @@ from fusion.calibration.defects.spikes import (
 )
 from fusion.numerics.gaps import occupied_pixels
 from fusion.numerics.operators import flat
+from fusion.numerics.statistics import band_ends
 from fusion.types import Array, Mask
 
 _MANY_BANDS = 16

@@ -37,6 +37,10 @@ class Tallies(NamedTuple):
     fused: Tally
     cubic: Tally
 
+    def with_peak(self, peak: Array) -> "Tallies":
+        """The same, for an input with this greatest value in each band."""
+        return Tallies(replace(self.fused, peak=peak), replace(self.cubic, peak=peak))
+
 
 @dataclass(frozen=True)
 class Fit:
@@ -53,8 +57,28 @@ def tile_fit(
     scene: Scene, model: Model, estimate: Estimate, floor: LowRankCube, core: Window, covered: Mask
 ) -> Fit:
     """Tally a tile's core. `covered` marks the pixels of the estimate that get a result."""
+    if math.prod(scene.shape) <= _LARGE * scene.hsi.pixel_size**2:
+        return _fit(scene, model, estimate, floor, core, covered)
+    # The middle of each tile stands for it, but the peaks that scale PSNR are the whole tile's.
+    sides = zip(core.shape, scene.in_fine_pixels(1), strict=True)
+    middle = core.middle(*(max(side // _PARTS, least) for side, least in sides))
+    fit = _fit(scene, model, estimate, floor, middle, covered)
+    hsi, msi = _peaks(estimate.hsi, core)[model.hsi.live], np.full(scene.msi_band_count, -np.inf)
+    if estimate.patch and model.calibration:
+        peaks = [_peaks(sensor, core) for sensor in estimate.patch.msi]
+        msi[model.calibration.msi.indexes] = np.concatenate(peaks)
+    return Fit(fit.hsi and fit.hsi.with_peak(hsi), fit.msi and fit.msi.with_peak(msi))
+
+
+def _peaks(sensor: SensorPatch, core: Window) -> Array:
+    image = sensor.around(core, margin=0).image
+    return np.asarray(np.fmax.reduce(np.fmax.reduce(image, 1, initial=-np.inf), 1, initial=-np.inf))
+
+
+def _fit(
+    scene: Scene, model: Model, estimate: Estimate, floor: LowRankCube, core: Window, covered: Mask
+) -> Fit:
     live, hsi_patch = model.hsi.live, estimate.hsi
-    core = _scored(core, scene)
     window = core.grow(scene.in_fine_pixels(_HALO)).intersect(hsi_patch.fine)
     part = window.relative_to(hsi_patch.fine)
     cube, covered = estimate.solution.cube.cut(part), covered[part]
@@ -63,8 +87,7 @@ def tile_fit(
         image, fused = hsi_patch.cut(window), raise_to(floor, cube.image())
         image = replace(image, image=image.image[live])
         return Fit(_on_core(image, fused, image.image, core))
-    patch = estimate.patch.within(window)
-    patch = replace(patch, padded_hsi=patch.hsi_within(2))
+    patch = replace(estimate.patch, padded_hsi=hsi_patch.around(window)).within(window)
     if not patch.hsi.image.size:
         return Fit()
 
@@ -90,14 +113,6 @@ def consistency(fit: Fit, scene: Scene, live: Mask) -> Consistency:
 
     hsi = compared([t.on_bands(live) for t in fit.hsi], scene.hsi_unit) if fit.hsi else None
     return Consistency(hsi=hsi, msi=compared(fit.msi, scene.msi_unit) if fit.msi else None)
-
-
-def _scored(core: Window, scene: Scene) -> Window:
-    """In a large scene, the middle of each tile stands for it."""
-    if math.prod(scene.shape) <= _LARGE * scene.hsi.pixel_size**2:
-        return core
-    sides = zip(core.shape, scene.in_fine_pixels(1), strict=True)
-    return core.middle(*(max(side // _PARTS, least) for side, least in sides))
 
 
 def _lifts(cube: LowRankCube, floor: LowRankCube) -> Iterator[tuple[Array, Array]]:
@@ -146,7 +161,7 @@ def _on_core(sensor: SensorPatch, fused: Array, cubic: Array, core: Window) -> T
     if own.is_empty:
         return None
     inside = own.relative_to(sensor.own)
-    return Tallies(*(Tally.of(sensor.image, i, inside) for i in (fused, cubic)))
+    return Tallies(*Tally.each(sensor.image, (fused, cubic), inside))
 
 
 def _total(parts: Sequence[Tallies | None]) -> Tallies | None:

@@ -78,9 +78,8 @@ def reduced_resolution(
     cubic = sensor.upsampled()
     fused = np.where(np.isnan(cubic), np.nan, solution.cube.on_bands(live, len(truth)).image())
     raise_to(floor_of(solution, sensor, model), fused)
-    return compare(
-        Tally.of(truth, fused), Tally.of(truth, cubic), scene.hsi.pixel_size, scene.hsi_unit
-    )
+    result, baseline = Tally.each(truth, (fused, cubic))
+    return compare(result, baseline, scene.hsi.pixel_size, scene.hsi_unit)
 
 
 def _reduced_msi(patch: PairPatch, calibration: Calibration) -> tuple[Layer, ...]:
