@@ -23,6 +23,7 @@ from service.jobs.files import FILE_PARTS, input_name
 from service.settings import Settings
 from service.storage.backend import Backend
 from service.storage.disk import flush
+from service.storage.incoming import IncomingFile
 from service.storage.names import record_names
 
 _Write = Callable[[bytes], object]
@@ -209,7 +210,7 @@ class _Form:
         if name == "spec":
             self._sink = self.spec
         else:
-            self._sink = file.open("wb")
+            self._sink = IncomingFile(file)
             self.names[file] = self._disposition[b"filename"].decode(errors="replace")
 
     def _write(self, data: bytes, start: int, end: int) -> None:

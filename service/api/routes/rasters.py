@@ -12,6 +12,7 @@ from service.api.routes.dependencies import BackendDep, Owner
 from service.api.routes.openapi import RASTER_BODY
 from service.api.uploads import receive_body
 from service.storage import rasters
+from service.storage.incoming import IncomingFile
 from service.storage.tables import Raster
 
 router = APIRouter(prefix="/rasters", tags=["rasters"])
@@ -27,7 +28,7 @@ async def upload_raster(
 ) -> StoredRaster:
     """Keep a raster, a product or an archive, sent as the raw body, for specs to name by its id."""
     with backend.storage.staging() as folder:
-        with (folder / rasters.RASTER_FILE).open("wb") as file:
+        with IncomingFile(folder / rasters.RASTER_FILE) as file:
             await receive_body(request, backend, file.write)
         raster = await run_in_threadpool(rasters.store_raster, backend, owner, folder, name)
     response.headers["Location"] = f"{backend.settings.public_url}/v1/rasters/{raster.id}"
