@@ -101,17 +101,15 @@ def blur(image: Array, sigma: float, step: int = 1) -> Array:
     """
     if not sigma:
         return image[..., ::step, ::step].copy()
-    # As matrices, BLAS is several times faster than a filter, but NaN would fill whole blocks.
-    if image.size < _FEW_VALUES or max(image.shape[-2:]) > _LONGEST or not _finite(image):
-        smooth = ndimage.gaussian_filter(image, sigma, axes=(-2, -1), truncate=3)
-        return np.asarray(smooth[..., ::step, ::step])
-    rows, columns = (_gaussian(size, sigma)[::step] for size in image.shape[-2:])
-    return separable(rows, image, columns)
-
-
-def _finite(image: Array) -> bool:
-    with np.errstate(over="ignore", invalid="ignore"):
-        return bool(np.isfinite(np.vecdot(image, np.ones_like(image[..., :1, :]))).all())
+    if image.size >= _FEW_VALUES and max(image.shape[-2:]) <= _LONGEST:
+        rows, columns = (_gaussian(size, sigma)[::step] for size in image.shape[-2:])
+        with np.errstate(invalid="ignore"):
+            smooth = separable(rows, image, columns)
+        # As matrices, BLAS is several times faster than a filter, but a NaN fills its whole block.
+        if np.isfinite(smooth[..., ::_BLOCK, ::_BLOCK]).all():
+            return smooth
+    smooth = ndimage.gaussian_filter(image, sigma, axes=(-2, -1), truncate=3)
+    return np.asarray(smooth[..., ::step, ::step])
 
 
 @lru_cache(32)

@@ -17,7 +17,7 @@ from fusion.raster.output import OutputSpec
 from fusion.raster.variance import spectra_tags
 from fusion.types import Array
 
-VARIANCE_OUTPUT = OutputSpec(overviews=False, compression="zstd")
+VARIANCE_OUTPUT = OutputSpec(overviews=False)
 """How the planes of the variance are stored."""
 
 
@@ -53,4 +53,5 @@ def write_variance(path: Path, mosaic: Mosaic, grid: Grid, output: OutputSpec) -
 
     planes = [Band()] * spectra.shape[1]
     tags = spectra_tags(spectra[chosen_bands(output, len(spectra))])
-    write_cog(path, grid, planes, VARIANCE_OUTPUT, render, granted_cores(), origin=tags)
+    stored = VARIANCE_OUTPUT.model_copy(update={"compression": output.compression})
+    write_cog(path, grid, planes, stored, render, granted_cores(), origin=tags)

@@ -21,7 +21,7 @@ _LADDER = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64)
 """The numbers of components that "auto" tries, in this order."""
 _ROUNDS = 6
 """The number of EM iterations."""
-_CHUNK = 2**17
+_CHUNK = 2**18
 """Values handled at once, so that they stay in the cache."""
 _NEGLIGIBLE = 0.02
 """A sample whose membership of a component is below this is left out of its M step."""
@@ -57,19 +57,20 @@ class Mixture:
 
     def log_joint(self, samples: Array) -> Array:
         """Return log(weight * density) up to a constant, as (components, observations)."""
-        count, size = self.means.shape
-        distances = np.empty((count, samples.shape[1]), np.float32)
-        step = max(_CHUNK // (count * size), 64)
-        padded = np.ones((size + 1, step), np.float32)
+        size, coefficients = len(samples), self._quadratic
+        joint = np.empty((len(coefficients), samples.shape[1]), np.float32)
+        step = max(_CHUNK // coefficients.shape[1], 256)
+        monomials = np.ones((coefficients.shape[1], step), np.float32)
         for start in range(0, samples.shape[1], step):
-            part = samples[:, start : start + step]
-            padded[:size, : part.shape[1]] = part
-            white = (self._whitening @ padded[:, : part.shape[1]]).reshape(count, size, -1)
-            distances[:, start : start + step] = np.einsum("kvn,kvn->kn", white, white)
-        levels = np.log(self.weights) - 0.5 * np.log1p(self.variances).sum(axis=1)
-        distances *= -0.5
-        distances += levels.astype(np.float32)[:, None]
-        return distances
+            part = monomials[:, : min(step, samples.shape[1] - start)]
+            values, row = part[1 : 1 + size], 1 + size
+            values[:] = samples[:, start : start + step]
+            for first in range(size):
+                np.multiply(
+                    values[first], values[first:], out=part[row : (row := row + size - first)]
+                )
+            np.matmul(coefficients, part, out=joint[:, start : start + step])
+        return joint
 
     def likeliest(self, samples: Array) -> Array:
         """Return each sample's most probable component."""
@@ -86,11 +87,14 @@ class Mixture:
         return np.asarray(np.divide(odds, odds.sum(axis=0), out=odds))
 
     @cached_property
-    def _whitening(self) -> Array:
-        """Every component's whitening of [sample, 1], one above the other."""
+    def _quadratic(self) -> Array:
+        """Each component's log joint, on the upper triangle of [1, x] [1, x]'."""
         whitening = (self.axes / np.sqrt(self.variances + 1)[:, None]).transpose(0, 2, 1)
-        affine = np.concatenate([whitening, -whitening @ self.means[..., None]], axis=2)
-        return np.asarray(affine.reshape(self.means.size, -1), np.float32)
+        affine = np.concatenate([-whitening @ self.means[..., None], whitening], axis=2)
+        forms = -0.5 * affine.transpose(0, 2, 1) @ affine
+        forms[:, 0, 0] += np.log(self.weights) - 0.5 * np.log1p(self.variances).sum(axis=1)
+        rows, columns = np.triu_indices(forms.shape[1])
+        return np.asarray(forms[:, rows, columns] * np.where(rows == columns, 1, 2), np.float32)
 
     def _compose(self, eigenvalues: Array) -> Array:
         return np.asarray((self.axes * eigenvalues[:, None]) @ self.axes.transpose(0, 2, 1))

@@ -18,10 +18,10 @@ Advance = tuple[float, str]
 
 _WATCH_SECONDS = 0.1
 _LAST_WORDS_SECONDS = 0.02
-# A child is short-lived, so glibc should reuse its freed arrays, and fault in few new pages.
+# Glibc should reuse a child's freed arrays, so that it faults in few new pages.
 _MALLOC = (
-    f"mmap_threshold={32 * 2**20}",
-    f"trim_threshold={256 * 2**20}",
+    "mmap_max=0",
+    f"trim_threshold={384 * 2**20}",
     f"top_pad={16 * 2**20}",
     "arena_max=1",
     "hugetlb=1",
