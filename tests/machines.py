@@ -15,6 +15,8 @@ from service.cli.local import LocalService, start_command
 
 TIMEOUT_SECONDS = 60
 """Only a failing test waits this long."""
+COLD = {"warm_seconds": 0}
+"""Each task then needs new processes, which a `Machine` can catch or hold up."""
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,10 @@ _OVERSAMPLING = 3
 """Lattice points for each HSI pixel, which leaves next to nothing to alias."""
 _SPLINE = np.array([[1, -3, 3, -1], [4, 0, -6, 3], [1, 3, 3, -3], [0, 0, 0, 1]], np.float32) / 6
 """The cubic B-spline's four taps, as polynomials of the position between two points."""
-_TAPS = [_SPLINE @ np.linalg.matrix_power(np.diag(np.float32([1, 2, 3]), -1), n) for n in range(3)]
+_TAPS = [
+    _SPLINE @ np.linalg.matrix_power(np.diag(np.arange(1, 4, dtype=np.float32), -1), n)
+    for n in range(3)
+]
 """The same, and its first two derivatives."""
 
 

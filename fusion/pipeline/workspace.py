@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
 from copy import deepcopy
@@ -54,7 +54,7 @@ class Workspace:
         """Tell whether a checkpoint is there, and so whole."""
         return (self.folder / name).exists()
 
-    def make(self, work: dict[str, Callable[[], object]], pool: Executor) -> None:
+    def make(self, work: Mapping[str, Callable[[], object]], pool: Executor) -> None:
         """Save what is missing: first what no other process holds, then any that one has left."""
 
         def take(name: str, wait: bool = False) -> None:

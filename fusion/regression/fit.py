@@ -32,11 +32,11 @@ _UPDATES = 4
 """The number of MacKay's updates of the groups' variances."""
 _BLURRED_AWAY = 2e-4
 """An eigenvalue of D K D' this small takes a blur more than about 1.3 coarse pixels wide."""
-_SHRINK = 0.2
+_SHRINK = 0.4
 """The factor on the likeliest prior variance of each group after the first."""
 _FINE_PER_COARSE = 5.0
 """The most variance that a residual can have before the blur, over what it has after."""
-_MOST_SHARE = 0.7
+_MOST_SHARE = 1.5
 """The most fine-scale variance that a later group may add, over what the first one leaves."""
 _MOST_DEVIATIONS = 8
 """The largest residual that is kriged."""

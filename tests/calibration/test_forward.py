@@ -1,11 +1,13 @@
 """The forward model and the kriging that undoes it, against independent references."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from scipy import ndimage
 
 from fusion.calibration.forward import BlurredImage
-from fusion.calibration.regrid import _kriging
+from fusion.calibration.regrid import _around, _kriging
 from fusion.numerics.operators import Degradation
 from fusion.numerics.sampling import SpatialResponse
 from fusion.numerics.windows import Window
@@ -53,6 +55,19 @@ JITTERED = GRID + 0.6 * (noise(*GRID.shape) - 0.5)
 INNER = GRID[((GRID > 2) & (GRID < 17)).all(axis=1)]
 
 
+def carried(positions, valid, fwhm, smooth=(0, 0)):
+    """The matrix from pixels that look at these positions to INNER, behind a blur of one."""
+    alignment = SimpleNamespace(
+        own=Window.whole((20, 20)),
+        positions=positions.T.reshape(2, 20, 20),
+        smooth=np.broadcast_to(np.reshape(smooth, (2, 1, 1)), (2, 20, 20)),
+        valid=valid.reshape(20, 20),
+    )
+    distances = np.linalg.norm(positions[:, None] - INNER, axis=2)
+    nearest = np.where(valid[:, None], distances, np.inf).argmin(axis=0)
+    return _kriging(*_around(alignment, INNER.T, nearest), len(positions), fwhm, 1)
+
+
 def wave(points, fwhm):
     """A plane wave behind a Gaussian blur, in closed form."""
     frequency = np.array([0.9, 0.6])
@@ -61,13 +76,19 @@ def wave(points, fwhm):
 
 @pytest.mark.parametrize("fwhm", [1, 1.5])
 def test_kriging_carries_a_wave_to_other_places_and_another_blur(fwhm):
-    carry = _kriging(JITTERED, np.ones(len(GRID), bool), INNER, fwhm, 1)
+    carry = carried(JITTERED, np.ones(len(GRID), bool), fwhm)
     assert carry.sum(axis=1) == pytest.approx(1, abs=1e-4)
     assert (carry @ wave(JITTERED, fwhm) - wave(INNER, 1)).std() < 0.03
+
+
+def test_kriging_finds_the_neighbours_of_displaced_pixels():
+    positions = JITTERED + np.array([1.7, -1.4])
+    carry = carried(positions, np.ones(len(GRID), bool), 1, smooth=(1.7, -1.4))
+    assert (carry @ wave(positions, 1) - wave(INNER, 1)).std() < 0.03
 
 
 def test_kriging_fills_gaps_and_bears_copies():
     positions, valid = JITTERED.copy(), noise(len(GRID), seed=1) > 0.1
     positions[1::7] = positions[::7][: len(positions[1::7])]
-    carry = _kriging(positions, valid, INNER, 1, 1)
+    carry = carried(positions, valid, 1)
     assert (carry @ np.where(valid, wave(positions, 1), np.nan) - wave(INNER, 1)).std() < 0.08

@@ -4,7 +4,7 @@ import pytest
 
 from service.storage.objects import Storage
 from tests.fleet.servers import S3, NotInstalled, Postgres
-from tests.machines import Service, Worker
+from tests.machines import COLD, Service, Worker
 from tests.programs import missing
 from tests.service.conftest import pair, problem, service, strip_cube, strip_form
 
@@ -33,6 +33,7 @@ class Fleet(contextlib.ExitStack):
             "heartbeat_seconds": 0.5,
             "sweep_seconds": 1,
             "tiles_per_task": 1,
+            **COLD,
         }
         self.storage = Storage(new_folder(), self.shared["storage_url"])
 

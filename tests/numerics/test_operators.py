@@ -4,9 +4,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from rasterio.enums import Resampling
 from rasterio.io import MemoryFile
+from scipy import ndimage
 
 from fusion.numerics.kriging import Kriging
-from fusion.numerics.operators import Degradation, mix, separable
+from fusion.numerics.operators import Degradation, blur, mix, separable
 from fusion.numerics.sampling import Sampling, SpatialResponse
 from fusion.numerics.windows import Window
 from tests.pairs import degrade
@@ -85,3 +86,14 @@ def test_kriging_keeps_most_of_a_wide_patch_that_is_fainter_than_the_noise():
     level, valid = np.ones((1, 40, 40), np.float32), np.ones((40, 40), bool)
     spread = Kriging(degradation, (3, 3)).spread(level, np.array([0.3]), valid)
     assert spread.mean() > 0.9
+
+
+@pytest.mark.parametrize("step", [1, 2])
+@pytest.mark.parametrize("bad", [0, np.nan, np.inf, -np.inf])
+def test_a_blur_is_scipys_and_keeps_a_bad_value_local(bad, step):
+    rng = np.random.default_rng(0)
+    for place in rng.integers(0, (3, 97, 81), (20, 3)):
+        image = rng.random((3, 97, 81), np.float32)
+        image[*place] = bad
+        wanted = ndimage.gaussian_filter(image, 1.5, axes=(1, 2), truncate=3)[:, ::step, ::step]
+        np.testing.assert_allclose(blur(image, 1.5, step), wanted, atol=1e-6)

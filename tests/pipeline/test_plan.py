@@ -50,7 +50,7 @@ def test_no_limit_on_work_refuses_the_defaults(bench, tmp_path, method):
     [
         (PAPER | {"sweeps": 5000, "restarts": 100, "rank": 200}, Limits()),
         ({"name": "cp", "sweeps": 5000, "rank": 512}, Limits()),
-        ({"name": "pnp", "iterations": 200}, Limits(max_extra_gflop=10)),
+        ({"name": "pnp", "iterations": 200}, Limits(max_extra_gflop=1)),
     ],
 )
 def test_options_that_ask_for_too_much_work_are_refused(bench, tmp_path, method, limits):

@@ -53,7 +53,7 @@ def test_planted_weights_are_recovered(holes):
     fit = regress([observe(sharp, truth, holes)], [SENSOR.degradation(sharp)], [3])
     assert fit.weights[:, 1:] == pytest.approx(WEIGHTS, abs=0.005)
     assert fit.weights[:, 0] == pytest.approx(OFFSETS, abs=0.1)
-    assert rmse(fit.predict(sharp), truth) < 0.2
+    assert rmse(fit.predict(sharp).image(), truth) < 0.2
 
 
 def test_what_the_features_miss_is_found_and_kriged():
@@ -64,7 +64,7 @@ def test_what_the_features_miss_is_found_and_kriged():
     fit = regress([data], [SENSOR.degradation(sharp)], [3])
     assert abs(fit.field.axes[:, 0] @ direction[:, 0]) > 0.999
     assert fit.field.tau[0] > 100 * fit.field.tau[1]
-    before = rmse(fit.predict(sharp), truth)
+    before = rmse(fit.predict(sharp).image(), truth)
     assert rmse(fit.field.correct(fit.predict(sharp), data), truth) < 0.3 * before
 
 
@@ -78,5 +78,5 @@ def test_the_guide_learns_a_non_linear_relation_that_an_affine_fit_cannot():
 
     truth = relation(other)
     data = observe(other, truth)
-    assert rmse(guide(data), truth) < 0.3 * rmse(affine(data), truth)
-    assert rmse(guide(data), truth) < 0.12 * truth.std()
+    assert rmse(guide(data).image(), truth) < 0.3 * rmse(affine(data).image(), truth)
+    assert rmse(guide(data).image(), truth) < 0.12 * truth.std()

@@ -4,7 +4,7 @@ import pytest
 
 from fusion.samples import INDIAN_PINES
 from fusion.simulate import simulate
-from tests.machines import Pair, Service
+from tests.machines import COLD, Pair, Service
 
 
 @pytest.fixture(scope="session")
@@ -42,7 +42,7 @@ def service(tmp_path_factory):
 def start_service(tmp_path_factory):
     with contextlib.ExitStack() as stack:
         yield lambda **settings: stack.enter_context(
-            Service(tmp_path_factory.mktemp("service"), **settings)
+            Service(tmp_path_factory.mktemp("service"), **COLD | settings)
         )
 
 

@@ -6,7 +6,7 @@ from typer.testing import CliRunner
 from cubefuse import Client
 from fusion.errors import FusionError
 from service.cli import app
-from tests.machines import Service
+from tests.machines import COLD, Service
 from tests.receiver import Receiver
 
 ODD = {'a."b"': "Köln = <b>\\", "empty": ""}
@@ -25,7 +25,7 @@ def small(pair, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def calling(receiver, small, tmp_path_factory):
-    settings = {"callbacks": f"{receiver.url}/in/", "sources": small.folder.as_uri()}
+    settings = {"callbacks": f"{receiver.url}/in/", "sources": small.folder.as_uri(), **COLD}
     with Service(tmp_path_factory.mktemp("calling"), callback_attempts=2, **settings) as running:
         yield running
 
