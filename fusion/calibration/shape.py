@@ -19,6 +19,8 @@ _KNOTS = np.r_[np.linspace(0, 0.9, 10), 1.1, 1.4, 1.8, 2.5]
 """In widths of the blur: dense over the core, where an edge may lie, and sparse over the tails."""
 _NUDGE = 0.02
 _MOST_STEPS = 3
+_FREEDOM = 5
+"""Under its ridge, the departure gains by chance as much as so many free parameters."""
 _PRIOR_VARIANCES = np.logspace(-7, -1, 13)
 """Variances of the departure at a knot, where the Gaussian's peak is one."""
 _SHIFT_VARIANCE = 0.1**2
@@ -48,7 +50,7 @@ def with_shape(misfit: Misfit, gaussian: SpatialResponse) -> SpatialResponse:
         residuals, changes = misfit.linearised(details[0], details[1:], by_band=True)
         slopes = changes / _NUDGE
         better = _likeliest(slopes, values @ slopes - residuals)
-        if not values.any() and not misfit.prefers(spatial(better), spatial(values), len(values)):
+        if not values.any() and not misfit.prefers(spatial(better), spatial(values), _FREEDOM):
             break
         values = better
     return spatial(values) if values.any() else gaussian

@@ -14,7 +14,7 @@ from fusion.calibration.misfit import Misfit
 from fusion.numerics.least_squares import likeliest_ridge
 from fusion.types import Array
 
-_KNOTS = 5
+_KNOTS = 4
 _NUDGE = 0.01
 _PRIOR_VARIANCES = np.logspace(-4, 0, 5)
 _LEAST_BEND = 1.5
