@@ -30,9 +30,9 @@ from fusion.tensor.factors import Fit
 from fusion.tensor.stereo import Coupling, paper_estimator, stereo
 from fusion.types import Array
 
-_RANK_PER_SIDE = 2.3
+_RANK_PER_SIDE = 2.1
 """The default rank is no low one: a tile keeps nearly all of its linear solution's detail."""
-_START_SWEEPS = 4
+_START_SWEEPS, _RELAXATION = 4, 1.5
 _START_DIMENSIONS = 12
 """The leading coefficients, from which the start takes its spatial factors."""
 _BALANCE = 0.15
@@ -209,7 +209,9 @@ class AnchoredSolver:
         rank = min(rank, len(anchor) * min(rows, columns))
         leading = mix(np.diag(1 / scales)[:_START_DIMENSIONS], anchor)
         rng = np.random.default_rng(options.seed)
-        spatial = best_als(leading, rank, options.restarts, rng, _START_SWEEPS, 0).factors
+        spatial = best_als(
+            leading, rank, options.restarts, rng, _START_SWEEPS, 0, _RELAXATION
+        ).factors
         start = with_spectra(anchor, spatial)
 
         trust = np.sqrt(

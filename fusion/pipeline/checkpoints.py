@@ -8,6 +8,7 @@ import dataclasses
 import json
 import math
 import sys
+from functools import cache
 from itertools import repeat
 from pathlib import Path
 from typing import Any
@@ -89,7 +90,7 @@ def _decode(node: Any, data: Array) -> Any:
             return {key: _decode(item, data) for key, item in items.items()}
         case ["record", module, name, fields]:
             kind: Any = getattr(sys.modules.get(module), name, None)
-            if not _fields(kind):
+            if not (isinstance(kind, type) and _fields(kind)):
                 raise ValueError("the checkpoint names something that is no record of ours")
             return kind(**_decode(["dict", fields], data))
         case ["list" | "tuple" as container, *items]:
@@ -98,9 +99,10 @@ def _decode(node: Any, data: Array) -> Any:
     return node
 
 
-def _fields(kind: Any) -> list[str]:
+@cache
+def _fields(kind: type) -> list[str]:
     """The fields of a dataclass, named tuple or document of this package. Others have none."""
-    if not (isinstance(kind, type) and kind.__module__.startswith("fusion.")):
+    if not kind.__module__.startswith("fusion."):
         return []
     if dataclasses.is_dataclass(kind):
         return [field.name for field in dataclasses.fields(kind)]

@@ -15,7 +15,7 @@ from fusion.pipeline.checkpoints import load
 from fusion.pipeline.solve import LayerName, TileResult
 from fusion.types import Array
 
-_MOST_PLANES = 64
+_MOST_PLANES = 56
 
 
 class Mosaic:
@@ -55,7 +55,10 @@ class Mosaic:
             for file in self._under(window, level)
         ]
         uses = Counter(row.tobytes() for rows in spectra for row in rows if row.any())
-        index = {key: plane for plane, (key, _) in enumerate(uses.most_common(_MOST_PLANES))}
+        keys = [key for key, count in uses.most_common(_MOST_PLANES) if count > 1]
+        index = {
+            key: plane for plane, key in enumerate(uses if len(uses) <= _MOST_PLANES else keys)
+        }
         # The last plane is the weight, which carries NaN into the pixels that no tile covers.
         planes = np.zeros((len(index) + 1, *window.shape), np.float32)
         own: list[list[int]] = [[] for _ in spectra]

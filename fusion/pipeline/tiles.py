@@ -27,7 +27,7 @@ class Tile:
 
     def context(self, scene: Scene, spatial: SpatialResponse) -> Window:
         """The window with the halo that the solver needs around it."""
-        halo = 1.5 + 1.5 * max(1, *(axis.fwhm for axis in spatial))
+        halo = 0.5 + 1.5 * max(1, *(axis.fwhm for axis in spatial))
         return self.window.grow(scene.in_fine_pixels(halo)).intersect(Window.whole(scene.shape))
 
     def weight(self) -> Array:

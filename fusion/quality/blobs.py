@@ -14,7 +14,7 @@ from fusion.types import Array
 
 SCALES = (0, 1, 2, 4)
 """The deviations of the smoothing, in HSI pixels."""
-_STEPS = (1.4, 2, 4)
+_STEPS = (1.25, 2, 4)
 """The spacing of the samples at each scale after the first."""
 _PIXELS_AT_ONCE = 1024
 _NEW_SPECTRUM = 1e-9

@@ -1,7 +1,7 @@
 """Uncoupled alternating least squares: minimise |T - [[A, B, C]]|^2, one factor at a time."""
 
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice, repeat
 
 import numpy as np
 from scipy.linalg import get_lapack_funcs
@@ -11,7 +11,9 @@ from fusion.tensor.factors import Contractions, Factors, Fit, gram, normalised, 
 from fusion.types import Array
 
 
-def als(tensor: Array, start: Factors, sweeps: int, tolerance: float = 0.0) -> Fit:
+def als(
+    tensor: Array, start: Factors, sweeps: int, tolerance: float = 0.0, relaxation: float = 1.0
+) -> Fit:
     """Fit a CP model to a (bands, rows, columns) tensor T by alternating least squares.
 
         minimise |T - [[A, B, C]]|^2
@@ -20,16 +22,26 @@ def als(tensor: Array, start: Factors, sweeps: int, tolerance: float = 0.0) -> F
     T_(1) is T unfolded along its rows, kr is the Khatri-Rao product and * is elementwise. The fit
     stops after `sweeps`, or when a sweep lowers the cost by less than `tolerance` of itself. See
     Kolda and Bader (2009), "Tensor decompositions and applications".
+
+    After the first sweep, each factor moves `relaxation` times as far as its update would take it.
+    Any value below two still lowers the cost, and about 1.5 does so fastest.
     """
-    return converge(_sweeps(tensor, start), sweeps, tolerance)
+    return converge(_sweeps(tensor, start, relaxation), sweeps, tolerance)
 
 
 def best_als(
-    tensor: Array, rank: int, starts: int, rng: np.random.Generator, sweeps: int, tolerance: float
+    tensor: Array,
+    rank: int,
+    starts: int,
+    rng: np.random.Generator,
+    sweeps: int,
+    tolerance: float,
+    relaxation: float = 1.0,
 ) -> Fit:
     """Run `als` from several random starts, and keep the fit with the least cost."""
     fits = (
-        als(tensor, random_factors(tensor, rank, rng), sweeps, tolerance) for _ in range(starts)
+        als(tensor, random_factors(tensor, rank, rng), sweeps, tolerance, relaxation)
+        for _ in range(starts)
     )
     return min(fits, key=lambda fit: fit.cost)
 
@@ -71,13 +83,16 @@ def energy(tensor: Array) -> float:
     return float(np.vecdot(tensor, tensor).sum(dtype=np.float64))
 
 
-def _sweeps(tensor: Array, start: Factors) -> Iterator[tuple[Factors, float]]:
-    products, total, (a, b, c) = Contractions(tensor), energy(tensor), start
-    while True:
-        spectral = gram(c)
-        a = normalised(least_squares(gram(b) * spectral, products.rhs(0, (a, b, c))))
-        vertical = gram(a)
-        b = normalised(least_squares(vertical * spectral, products.rhs(1, (a, b, c))))
-        rhs = products.rhs(2, (a, b, c))
-        c = least_squares(vertical * gram(b), rhs)
-        yield Factors(a, b, c), total - float((rhs * c).sum(dtype=np.float64))
+def _sweeps(tensor: Array, start: Factors, relaxation: float) -> Iterator[tuple[Factors, float]]:
+    products, total, factors = Contractions(tensor), energy(tensor), list(start)
+    grams = list(map(gram, factors))
+    for beyond in chain([0.0], repeat(relaxation - 1)):
+        for mode, old in enumerate(factors):
+            normal, rhs = grams[mode - 1] * grams[mode - 2], products.rhs(mode, Factors(*factors))
+            best = least_squares(normal, rhs)
+            factors[mode] = best + (past := beyond * (best - old))
+            grams[mode] = gram(factors[mode])
+        explained = (rhs * best - past @ normal * past).sum(dtype=np.float64)
+        a, b, c = factors
+        scales = np.linalg.norm(a, axis=0) * np.linalg.norm(b, axis=0)
+        yield Factors(normalised(a), normalised(b), c * scales), total - float(explained)
