@@ -89,7 +89,7 @@ class Tally:
         return Tally(
             self.moments + other.moments,
             self.similarity + other.similarity,
-            np.maximum(self.peak, other.peak),
+            np.fmax(self.peak, other.peak),
             self.angles + other.angles,
         )
 

@@ -64,4 +64,9 @@ def inverse_cholesky(positive: Array) -> Array:
 
 def band_ends(image: Array) -> Array:
     """Each band's least and greatest value, as (2, bands, 1, 1)."""
-    return np.array([end.reduce(image, axis=(1, 2), keepdims=True) for end in (np.fmin, np.fmax)])
+    return np.array(
+        [
+            end.reduce(image, axis=(1, 2), keepdims=True, initial=np.nan)
+            for end in (np.fmin, np.fmax)
+        ]
+    )

@@ -65,7 +65,7 @@ def solve_tile(scene: Scene, model: Model, tile: Tile) -> TileResult | None:
     weight = tile.weight() * covered[inside]
     if not weight.any():
         return None
-    reach = extremes(estimate.solution.cube, covered, padded.image, live)
+    reach = extremes(estimate.solution.cube, covered, padded.ends[:, live])
     fit = tile_fit(scene, model, estimate, floor, tile.core, covered)
     unused = _unused_bands(padded, live).on_bands(np.flatnonzero(~live), len(live))
     variance = estimate.variance.on_bands(np.flatnonzero(live), len(live))

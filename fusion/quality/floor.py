@@ -27,8 +27,7 @@ def find_floor(hsi: SensorPatch, noise: Array) -> LowRankCube:
     """
     limit = -_DEVIATIONS * noise[:, None, None].astype(np.float32)
     noise_passed = 1 / (2 * _SMOOTHING * np.pi**0.5)
-    least = np.fmin.reduce(hsi.image, axis=(1, 2), keepdims=True, initial=0)
-    suspects = np.flatnonzero(least < limit * noise_passed)
+    suspects = np.flatnonzero(hsi.ends[0] < limit.ravel() * noise_passed)
     image, limit = hsi.image[suspects], limit[suspects]
     if has_gaps(image):
         image[np.isnan(image)] = 0

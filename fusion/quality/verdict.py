@@ -32,7 +32,7 @@ class Extremes(NamedTuple):
     """Each live band's greatest fused value."""
 
 
-def extremes(cube: LowRankCube, covered: Mask, hsi: Array, live: Mask) -> Extremes:
+def extremes(cube: LowRankCube, covered: Mask, hsi_ends: Array) -> Extremes:
     """From a sample, and the pixels at which a term peaks. Raises if a value is not finite."""
     pixels = flat(cube.coefficients)
     pixels = pixels if covered.all() else pixels.compress(covered.ravel(), axis=1)
@@ -43,9 +43,7 @@ def extremes(cube: LowRankCube, covered: Mask, hsi: Array, live: Mask) -> Extrem
         values = mix(cube.spectra, pixels[:, chosen])
     if not np.isfinite(values).all():
         raise FusionError("implausible-result", f"the result is not finite; {_REMEDY}")
-    low, high = (
-        float(end.reduce(end.reduce(hsi, axis=(1, 2))[live])) for end in (np.fmin, np.fmax)
-    )
+    low, high = float(np.fmin.reduce(hsi_ends[0])), float(np.fmax.reduce(hsi_ends[1]))
     return Extremes((float(values.min()), float(values.max())), (low, high), values.max(axis=1))
 
 

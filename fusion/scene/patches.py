@@ -11,6 +11,7 @@ from fusion.numerics.kriging import Kriging
 from fusion.numerics.low_rank import LowRankCube
 from fusion.numerics.operators import Degradation, mix, separable
 from fusion.numerics.sampling import Sampling, SpatialResponse
+from fusion.numerics.statistics import band_ends
 from fusion.numerics.windows import Window
 from fusion.raster.placement import Resampling
 from fusion.types import Array, Mask
@@ -45,6 +46,11 @@ class SensorPatch:
     def kriging(self) -> Kriging:
         """The way back from these pixels to the fine grid."""
         return Kriging(self.degradation, self.ratio)
+
+    @cached_property
+    def ends(self) -> Array:
+        """Each band's least and greatest value, as (2, bands); NaN if it has none."""
+        return band_ends(self.image)[..., 0, 0]
 
     def observe(self, cube: LowRankCube) -> Array:
         """A fine cube on these pixels. D is linear, so it acts on the few terms."""

@@ -63,16 +63,11 @@ def tile_fit(
     sides = zip(core.shape, scene.in_fine_pixels(1), strict=True)
     middle = core.middle(*(max(side // _PARTS, least) for side, least in sides))
     fit = _fit(scene, model, estimate, floor, middle, covered)
-    hsi, msi = _peaks(estimate.hsi, core)[model.hsi.live], np.full(scene.msi_band_count, -np.inf)
+    hsi, msi = estimate.hsi.ends[1, model.hsi.live], np.full(scene.msi_band_count, -np.inf)
     if estimate.patch and model.calibration:
-        peaks = [_peaks(sensor, core) for sensor in estimate.patch.msi]
+        peaks = [sensor.ends[1] for sensor in estimate.patch.msi]
         msi[model.calibration.msi.indexes] = np.concatenate(peaks)
     return Fit(fit.hsi and fit.hsi.with_peak(hsi), fit.msi and fit.msi.with_peak(msi))
-
-
-def _peaks(sensor: SensorPatch, core: Window) -> Array:
-    image = sensor.around(core, margin=0).image
-    return np.asarray(np.fmax.reduce(np.fmax.reduce(image, 1, initial=-np.inf), 1, initial=-np.inf))
 
 
 def _fit(
