@@ -44,12 +44,10 @@ def with_shape(misfit: Misfit, gaussian: SpatialResponse) -> SpatialResponse:
         return SpatialResponse(*axes)
 
     values = np.zeros(2 * len(_KNOTS))
-    here, *nudged = misfit.msi(*map(spatial, [values, *_NUDGE * np.eye(len(values))]))
-    # The blur is nearly linear in its departure, so every step can use the first one's slopes.
-    effects = nudged - here
-    for step in range(_MOST_STEPS):
-        here = misfit.msi(spatial(values))[0] if step else here
-        residuals, changes = misfit.linearised(here, here + effects, by_band=True)
+    for _ in range(_MOST_STEPS):
+        nudged = [spatial(values + nudge) for nudge in _NUDGE * np.eye(len(values))]
+        details = misfit.msi(spatial(values), *nudged)
+        residuals, changes = misfit.linearised(details[0], details[1:], by_band=True)
         slopes = changes / _NUDGE
         better = _likeliest(slopes, values @ slopes - residuals)
         if not values.any() and not misfit.prefers(spatial(better), spatial(values), _FREEDOM):
