@@ -1,7 +1,7 @@
 """The whole sensor model, from the spec where it speaks and from the sample where it does not."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -59,7 +59,7 @@ class Calibration:
     def correct(self, patch: PairPatch) -> Corrected:
         """A patch as it was read, made into what ideal sensors would have delivered."""
         placed = correct_hsi(patch.with_msi_bands(self.live_msi), self.sensors)
-        return correct_msi(placed, self.sensors.hsi, self.delivered)
+        return correct_msi(placed, self.delivered)
 
 
 def calibrate(
@@ -97,7 +97,7 @@ def calibrate(
         )
     patches = [one.patch for one in placed]
     delivered = fit_response(patches, hsi, response, indexes, MsiSpec(), uneven=True)
-    patches = [correct_msi(one, hsi, delivered).patch for one in placed]
+    patches = [correct_msi(one, delivered).patch for one in placed]
     displaced = any(one.sizes.displacement for one in placed)
     if sensors.striped or sensors.detectors[1:] or displaced:
         # What was corrected took up directions of the subspace.
@@ -108,7 +108,7 @@ def calibrate(
 
 def _require_same_ground(shifted: list[PairPatch], placed: list[PairPatch], hsi: HsiModel) -> None:
     def agree(patches: list[PairPatch], least: float) -> bool:
-        patches = [patch for patch in patches if not patch.hsi.own.is_empty]
+        patches = [replace(p, padded_hsi=p.hsi) for p in patches if not p.hsi.own.is_empty]
         return not patches or agreement(leading_components(patches, hsi)) > least
 
     if not (agree(shifted, _LEAST_AGREEMENT) or agree(placed, _LEAST_ONCE_PLACED)):

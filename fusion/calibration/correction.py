@@ -7,14 +7,13 @@ import numpy as np
 from scipy import ndimage
 
 from fusion.calibration.change import disagreement, msi_weight, weighted
-from fusion.calibration.hsi import HsiModel
 from fusion.calibration.illumination import equalised
 from fusion.calibration.radiometry import SpectralResponse
 from fusion.calibration.regrid import regrid
 from fusion.calibration.sensors import Sensors
 from fusion.numerics.gaps import fill_nearest
 from fusion.scene.patches import PairPatch, SensorPatch
-from fusion.types import Array
+from fusion.types import Array, Mask
 
 
 class Sizes(NamedTuple):
@@ -35,6 +34,8 @@ class Corrected:
     sizes: Sizes
     disagreement: Array
     """On the pixels of `patch.hsi`. The MSI's weight follows from it alone."""
+    projection: tuple[Array, Mask]
+    """Those pixels' coefficients on the subspace of the HSI as delivered, and which have any."""
     change: Array | None = None
     """What the fine MSI bands gained by being evened out, on the same pixels."""
 
@@ -47,13 +48,18 @@ def correct_hsi(patch: PairPatch, sensors: Sensors) -> Corrected:
         moves = (field[:, a.usable] * ratio for field in (a.smooth + a.jitter, a.jitter))
         sizes = Sizes(*(float(np.sqrt((move**2).sum(axis=0).mean())) for move in moves))
     patch = regrid(a, sensors.detectors, sensors.hsi)
-    return Corrected(patch, sizes, np.zeros(patch.hsi.own.shape, np.float32))
+    if patch is a.patch and a.own.intersect(patch.hsi.own) == patch.hsi.own:
+        place = patch.hsi.own.relative_to(a.own)
+        projection = a.coefficients[:, *place], a.valid[place]
+    else:
+        projection = sensors.hsi.project(patch.hsi.image)
+    return Corrected(patch, sizes, np.zeros(patch.hsi.own.shape, np.float32), projection)
 
 
-def correct_msi(placed: Corrected, hsi: HsiModel, spectral: SpectralResponse) -> Corrected:
+def correct_msi(placed: Corrected, spectral: SpectralResponse) -> Corrected:
     """Even out the MSI's gain and haze, and weigh its detail by how far the images agree."""
     patch, coarse = placed.patch, placed.patch.hsi
-    coefficients, valid = hsi.project(coarse.image)
+    coefficients, valid = placed.projection
     if not valid.any():
         return placed
     predicted = spectral.predict(fill_nearest(coefficients, valid))
@@ -70,6 +76,5 @@ def correct_msi(placed: Corrected, hsi: HsiModel, spectral: SpectralResponse) ->
         gains.append(gain)
         if gain and len(gains) == 1:
             change = sensor.degradation(np.nan_to_num(image - group.image))
-    return Corrected(
-        replace(patch, msi=tuple(groups)), placed.sizes._replace(gain=max(gains)), apart, change
-    )
+    patch, sizes = replace(patch, msi=tuple(groups)), placed.sizes._replace(gain=max(gains))
+    return Corrected(patch, sizes, apart, placed.projection, change)

@@ -47,4 +47,6 @@ def complete_pixels(image: Array) -> Mask:
 
 def occupied_pixels(image: Array) -> Mask:
     """Mark the pixels that have a value in any band."""
+    if len(image) and not has_gaps(image[0]):
+        return np.ones(image.shape[1:], bool)
     return np.asarray(~np.isnan(image).all(axis=0))

@@ -104,8 +104,11 @@ class Screen:
 
 def _pixels(images: Sequence[Array]) -> Array:
     """A bounded (bands, pixels) of those with data, in runs of neighbours."""
-    pixels = np.hstack([flat(image) for image in images])
-    places = np.flatnonzero(occupied_pixels(pixels))
-    stride = 1 + len(places) // min(_MOST_PIXELS, max(_MOST_VALUES // len(pixels), 1000))
-    places = places[np.arange(len(places)) // _RUN % stride == 0]
-    return pixels.take(places, axis=1) if len(places) else pixels[:, :1]
+    places = [np.flatnonzero(occupied_pixels(image)) for image in images]
+    edges = np.cumsum([len(part) for part in places])
+    if not edges[-1]:
+        return flat(images[0])[:, :1]
+    stride = 1 + edges[-1] // min(_MOST_PIXELS, max(_MOST_VALUES // len(images[0]), 1000))
+    kept = np.split(np.arange(edges[-1]) // _RUN % stride == 0, edges[:-1])
+    parts = zip(images, places, kept, strict=True)
+    return np.hstack([flat(image).take(place[some], axis=1) for image, place, some in parts])
