@@ -17,6 +17,7 @@ from fusion.raster import tiff
 from fusion.raster.environment import bare_grids_allowed, bounded_cache
 from fusion.raster.inputs import Limits
 
+CROP = "crop it to the area that you need"
 SMALLER_BLOCKS = "rewrite it with gdal_translate -co TILED=YES -co INTERLEAVE=BAND"
 
 _LONGEST_IN_SQUARES = 8
@@ -55,7 +56,9 @@ def open_header(path: Path, name: str, limits: Limits) -> DatasetReader:
 def check_header(dataset: DatasetReader, name: str, limits: Limits) -> None:
     """Refuse a dataset of any format for its type, its size or its geometry. Hold `guarded`."""
     _check_type(dataset, name)
-    _check_size(dataset, name, limits)
+    check_size(name, dataset.count, dataset.shape, limits)
+    size = block_bytes(dataset)
+    check_limit(name, size, "bytes in one block", limits.max_block_bytes, SMALLER_BLOCKS)
     _check_geometry(dataset, name)
 
 
@@ -74,6 +77,19 @@ def check_limit(name: str, amount: int, what: str, limit: int, remedy: str) -> N
     if amount > limit:
         detail = f"{name} has {amount:,} {what} and the limit is {limit:,}; {remedy}"
         raise FusionError("too-large", detail)
+
+
+def check_counts(name: str, bands: int, pixels: int, limits: Limits) -> None:
+    """Refuse an image of any format for too many bands or pixels."""
+    check_limit(name, bands, "bands", limits.max_bands, "send fewer bands")
+    check_limit(name, pixels, "pixels", limits.max_pixels, CROP)
+
+
+def check_size(name: str, bands: int, shape: tuple[int, int], limits: Limits) -> None:
+    """Refuse it for those counts or for a long side: a thin strip has very many tiles."""
+    check_counts(name, bands, math.prod(shape), limits)
+    longest = _LONGEST_IN_SQUARES * math.isqrt(limits.max_pixels)
+    check_limit(name, max(shape), "pixels along one side", longest, CROP)
 
 
 def block_bytes(dataset: DatasetReader) -> int:
@@ -97,18 +113,6 @@ def _check_type(dataset: DatasetReader, name: str) -> None:
     if len(set(dataset.dtypes)) != 1:
         detail = f"{name} has no bands, or bands of different types; export it with one data type"
         raise FusionError("unreadable-raster", detail)
-
-
-def _check_size(dataset: DatasetReader, name: str, limits: Limits) -> None:
-    check_limit(name, dataset.count, "bands", limits.max_bands, "send fewer bands")
-    pixels = dataset.height * dataset.width
-    remedy = "crop it to the area that you need"
-    check_limit(name, pixels, "pixels", limits.max_pixels, remedy)
-    # A thin strip has few pixels, yet very many tiles.
-    longest = _LONGEST_IN_SQUARES * math.isqrt(limits.max_pixels)
-    check_limit(name, max(dataset.shape), "pixels along one side", longest, remedy)
-    size = block_bytes(dataset)
-    check_limit(name, size, "bytes in one block", limits.max_block_bytes, SMALLER_BLOCKS)
 
 
 def _check_complete(dataset: DatasetReader, name: str, path: Path) -> None:

@@ -20,7 +20,7 @@ from fusion.raster.environment import bare_grids_allowed
 from fusion.raster.file import Encoding
 from fusion.raster.grid import Grid
 from fusion.raster.inputs import Limits
-from fusion.raster.upload import check_header, check_limit, guarded
+from fusion.raster.upload import check_counts, check_header, guarded
 from fusion.types import Array
 
 _NEEDED = ("samples", "lines", "bands", "data type")
@@ -44,9 +44,8 @@ _MISMATCH = "is truncated, or does not match its header; download or export both
 def open_data(path: Path, header: Header, name: str, limits: Limits) -> Part:
     """Its grid and stored values. The bands are left for the header to describe."""
     sizes = {key: number(header.get(key), f"{key} in its header", name, True) for key in _NEEDED}
-    check_limit(name, int(sizes["bands"]), "bands", limits.max_bands, "send fewer bands")
-    pixels, remedy = int(sizes["samples"] * sizes["lines"]), "crop it to the area that you need"
-    check_limit(name, pixels, "pixels", limits.max_pixels, remedy)
+    pixels = int(sizes["samples"] * sizes["lines"])
+    check_counts(name, int(sizes["bands"]), pixels, limits)
     if header.get("interleave", "bsq").lower() not in ("bsq", "bil", "bip"):
         raise faulty(name, "has no valid interleave in its header", "state bsq, bil or bip")
     _check_length(path, header, name, pixels * int(sizes["bands"]))

@@ -18,14 +18,12 @@ from fusion.raster.bands import Band
 from fusion.raster.file import Encoding
 from fusion.raster.grid import Grid
 from fusion.raster.swath import Swath, swath_of
-from fusion.raster.upload import check_limit
+from fusion.raster.upload import CROP, check_limit, check_size
 from fusion.types import Array
 
 _FARTHEST = 1e15
-_LONGEST_IN_SQUARES = 8
 _SWATH_PIXELS = 4_000_000
 """Their positions are held in memory. An EMIT scene has 1.6 million, and a long one twice that."""
-_CROP = "crop it to the area that you need"
 
 
 class Cube:
@@ -38,11 +36,7 @@ class Cube:
         self.count: int = sizes.get("b", 1)
         self.shape: tuple[int, int] = sizes["y"], sizes["x"]
         self.dtype: str = self._data.dtype.name
-        limits = file.limits
-        check_limit(file.name, self.count, "bands", limits.max_bands, "send fewer bands")
-        check_limit(file.name, math.prod(self.shape), "pixels", limits.max_pixels, _CROP)
-        longest = _LONGEST_IN_SQUARES * math.isqrt(limits.max_pixels)
-        check_limit(file.name, max(self.shape), "pixels along one side", longest, _CROP)
+        check_size(file.name, self.count, self.shape, file.limits)
         storage = self._data.id.get_create_plist()
         filters = (storage.get_filter(index)[0] for index in range(storage.get_nfilters()))
         if not all(map(h5py.h5z.filter_avail, filters)):
@@ -73,7 +67,7 @@ class Cube:
 
     def swath(self, longitude: str, latitude: str) -> Swath:
         """Its pixels at the positions that two other datasets give."""
-        check_limit(self.file.name, math.prod(self.shape), "swath pixels", _SWATH_PIXELS, _CROP)
+        check_limit(self.file.name, math.prod(self.shape), "swath pixels", _SWATH_PIXELS, CROP)
         whole = Window.whole(self.shape)
         east, north = (
             self.beside(path, "yx").read(whole)[0] * self.file.number(path, "scale_factor", 1.0)
