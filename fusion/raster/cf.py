@@ -13,6 +13,14 @@ VARIABLE = "fused"
 DIMENSIONS = ("wavelength", "y", "x")
 GRID_MAPPING = "spatial_ref"
 
+# What inputs call their dimensions and coordinates, in lower case. A tuple is in order of priority.
+LATITUDE_NAMES = {"lat", "latitude"}
+LONGITUDE_NAMES = {"lon", "longitude"}
+ROW_NAMES = {"y", "northing", "row", "rows", "line", "lines", *LATITUDE_NAMES}
+COLUMN_NAMES = {"x", "easting", "column", "columns", "sample", "samples", *LONGITUDE_NAMES}
+WAVELENGTH_NAMES = ("wavelength", "wavelengths", "wl", "center_wavelength")
+GOOD_BAND_NAMES = ("good_band", "good_wavelengths", "bbl")
+
 
 class Coordinate(NamedTuple):
     """A variable that labels a cube, in the order that xarray takes its parts."""

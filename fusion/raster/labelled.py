@@ -3,7 +3,7 @@
 The conventions are CF's and rioxarray's. Neither library is imported.
 """
 
-from collections.abc import Hashable
+from collections.abc import Collection, Hashable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -16,17 +16,15 @@ from fusion.errors import FusionError
 from fusion.raster.arrays import ArrayRaster
 from fusion.raster.band_tags import band_name, parse_band, quantity_with_unit
 from fusion.raster.bands import Band
+from fusion.raster.cf import COLUMN_NAMES, GOOD_BAND_NAMES, ROW_NAMES, WAVELENGTH_NAMES
 from fusion.raster.file import Encoding
 from fusion.raster.origin import parse_acquired
 
 if TYPE_CHECKING:
     from xarray import DataArray, Dataset
 
-_ROWS = {"y", "lat", "latitude", "northing", "row", "rows", "line", "lines"}
-_COLUMNS = {"x", "lon", "longitude", "easting", "column", "columns", "col", "sample", "samples"}
-_WAVELENGTHS = {"wavelength", "wavelengths", "wl", "center_wavelength"}
-_BANDS = {"band", "bands", *_WAVELENGTHS}
-_GOOD = {"good_band", "good_wavelengths", "bbl"}
+_COLUMNS = {"col", *COLUMN_NAMES}
+_BANDS = {"band", "bands", *WAVELENGTH_NAMES}
 _EVEN_WITHIN = 0.01
 """How far, in pixels, a coordinate may stray from an even spacing."""
 
@@ -58,8 +56,8 @@ def _image_of(labelled: Any, name: str) -> "DataArray":
 
 def _ordered(array: "DataArray", name: str) -> "DataArray":
     """As (bands, rows, columns). Axes that no label identifies are taken in their order."""
-    rows, columns = _axis(array, _ROWS, "Y"), _axis(array, _COLUMNS, "X")
-    wavelengths = _coordinate(array, _WAVELENGTHS)
+    rows, columns = _axis(array, ROW_NAMES, "Y"), _axis(array, _COLUMNS, "X")
+    wavelengths = _coordinate(array, WAVELENGTH_NAMES)
     along = wavelengths.dims if wavelengths is not None else ()
     bands = along[0] if len(along) == 1 else _axis(array, _BANDS, None)
     others = [dim for dim in array.dims if dim not in (bands, rows, columns)]
@@ -80,7 +78,7 @@ def _axis(array: "DataArray", names: set[str], cf_axis: str | None) -> Hashable 
     return None
 
 
-def _coordinate(array: "DataArray", names: set[str]) -> "DataArray | None":
+def _coordinate(array: "DataArray", names: Collection[str]) -> "DataArray | None":
     return next((each for key, each in array.coords.items() if str(key).lower() in names), None)
 
 
@@ -91,7 +89,8 @@ def _bands(array: "DataArray") -> list[Band]:
     tags: list[dict[str, str]] = [{} for _ in range(count)]
     if len(descriptions) == count:
         tags = [{"wavelength": quantity_with_unit(str(text))} for text in descriptions]
-    for key, keys in {"wavelength": _WAVELENGTHS, "fwhm": {"fwhm"}, "bbl": _GOOD}.items():
+    labels = {"wavelength": WAVELENGTH_NAMES, "fwhm": ("fwhm",), "bbl": GOOD_BAND_NAMES}
+    for key, keys in labels.items():
         if (coordinate := _coordinate(array, keys)) is not None and coordinate.size == count:
             unit = "" if key == "bbl" else coordinate.attrs.get("units", "")
             for band, value in zip(tags, np.ravel(coordinate), strict=True):

@@ -12,11 +12,12 @@ from fusion.products.hdf5.file import Hdf5File
 from fusion.products.product import Delivery, Product
 from fusion.raster.band_tags import band_name
 from fusion.raster.bands import Band
+from fusion.raster.cf import GOOD_BAND_NAMES, WAVELENGTH_NAMES
 from fusion.raster.origin import ACQUIRED, parse_acquired
 from fusion.raster.swath import Swath
 from fusion.types import Array
 
-_CENTRES = ("wavelength", "wavelengths", "wl", "center_wavelength", "central_wavelength")
+_CENTRES = (*WAVELENGTH_NAMES, "central_wavelength")
 _LENGTHS = ("nm", "nanometer", "nanometre", "um", "µm", "micrometer", "micrometre", "micron")
 _DATES = (ACQUIRED, "acquisition_date", "time_coverage_start")
 
@@ -97,7 +98,7 @@ def _bands(cube: Cube, dimension: str) -> list[Band]:
     widths = cube.listed(along.get("fwhm", ""))
     if widths is not None and file.text(along["fwhm"], "units") == "m":
         widths = widths * 1e9
-    flags = next((along[n] for n in ("good_band", "good_wavelengths", "bbl") if n in along), "")
+    flags = next((along[n] for n in GOOD_BAND_NAMES if n in along), "")
     names = file.texts(along.get("band_name", "")) or [""] * cube.count
     units = file.texts(along.get("band_unit", "")) or [file.text(cube.path, "units")] * cube.count
     bands = bands_of(centres, widths, cube.listed(flags), unit)

@@ -8,22 +8,14 @@ from rasterio.errors import CRSError
 
 from fusion.products.hdf5.cube import Cube, epsg
 from fusion.products.hdf5.file import Hdf5File
+from fusion.raster.cf import COLUMN_NAMES, LATITUDE_NAMES, LONGITUDE_NAMES, ROW_NAMES
 from fusion.raster.grid import Grid
 
-_LATITUDE = {"lat", "latitude", "degrees_north"}
-_LONGITUDE = {"lon", "longitude", "degrees_east"}
+_LATITUDE = {"degrees_north", *LATITUDE_NAMES}
+_LONGITUDE = {"degrees_east", *LONGITUDE_NAMES}
 _MARKS = {
-    "y": {"y", "northing", "projection_y_coordinate", "row", "rows", "line", "lines", *_LATITUDE},
-    "x": {
-        "x",
-        "easting",
-        "projection_x_coordinate",
-        "column",
-        "columns",
-        "sample",
-        "samples",
-        *_LONGITUDE,
-    },
+    "y": {"projection_y_coordinate", *ROW_NAMES, *_LATITUDE},
+    "x": {"projection_x_coordinate", *COLUMN_NAMES, *_LONGITUDE},
 }
 _NO_VALUES = "This is a netCDF dimension but not a netCDF variable"
 
