@@ -5,19 +5,20 @@ request's id, to everything that is logged inside it.
 """
 
 import logging
+import os
 import sys
 
 import structlog
 from structlog.contextvars import bound_contextvars as log_context
 from structlog.typing import EventDict, Processor
 
-__all__ = ["configure_logging", "log_context"]
+__all__ = ["configure_logging", "level_from_environment", "log_context"]
 
 
 def configure_logging(level: str = "INFO") -> None:
     """Take over the process's logging, warnings included.
 
-    `level` is for the service's own events; libraries log only warnings and errors.
+    `level` is for the service's and the numerics' events; libraries log only warnings and errors.
     """
     render: list[Processor] = (
         [structlog.dev.ConsoleRenderer(exception_formatter=structlog.dev.plain_traceback)]
@@ -40,11 +41,17 @@ def configure_logging(level: str = "INFO") -> None:
     logging.basicConfig(handlers=[handler], level=libraries, force=True)
     logging.captureWarnings(True)
     sys.unraisablehook = _log_unraisable
-    for name in ("service", "uvicorn.error"):
+    for name in ("service", "fusion", "uvicorn.error"):
         logging.getLogger(name).setLevel(level)
     # DBOS adds a handler with a format of its own, unless its logger has one.
     dbos = logging.getLogger("dbos")
     dbos.handlers, dbos.propagate = [logging.NullHandler()], True
+
+
+def level_from_environment() -> str:
+    """The setting `log_level` alone, for a process that has no settings. INFO if it is invalid."""
+    level = os.environ.get("CUBEFUSE_LOG_LEVEL", "")
+    return level if level in logging.getLevelNamesMapping() else "INFO"
 
 
 def _log_unraisable(fault: "sys.UnraisableHookArgs") -> None:
