@@ -6,7 +6,7 @@ takes what T loses of it to the HSI's coefficients X:
 
     X' = T X + W (nominal MSI - T true MSI).
 
-T is ordinary kriging from the nearest pixels, so it also serves for copies, gaps and another blur.
+T is ordinary kriging from the pixels around, so it also serves for copies, gaps and another blur.
 """
 
 from collections.abc import Sequence

@@ -62,7 +62,7 @@ def similarity_sums(
 
 
 def _total(values: Array, counted: Mask) -> tuple[Array, Array]:
-    """Uncounted values may be NaN, which clearing their bits removes faster than `where`."""
+    # Uncounted values may be NaN. Clearing their bits is faster than `where`.
     ones = counted.astype(np.int32)
     return np.einsum("bp->b", (values.view(np.int32) * ones).view(np.float32)), ones.sum(axis=1)
 

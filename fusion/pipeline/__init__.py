@@ -1,5 +1,5 @@
 """A job from files to results: plan, learn, solve the tiles, write."""
 
-from fusion.pipeline.job import fuse
+from fusion.pipeline.to_folder import fuse
 
 __all__ = ["fuse"]

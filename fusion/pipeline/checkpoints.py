@@ -37,7 +37,7 @@ def save(path: Path, value: Any) -> None:
 
 
 def reserve(path: Path, size: int) -> None:
-    """Have the kernel find the pages for a later `save`, which takes ten times as long as that."""
+    """Fill the draft of a later `save` with zeros, so that it finds its pages in the cache."""
     with _draft(path).open("wb") as file:
         file.writelines(repeat(bytes(_PIECE), size // _PIECE))
 
@@ -71,11 +71,12 @@ def _encode(value: Any, arrays: list[Array]) -> Any:
         return ["slice", int(value.start), int(value.stop)]
     if isinstance(value, dict):
         return ["dict", {key: _encode(item, arrays) for key, item in value.items()}]
-    if names := _fields(type(value)):
+    kind: type = type(value)
+    if names := _fields(kind):
         fields = {name: _encode(getattr(value, name), arrays) for name in names}
-        return ["record", type(value).__module__, type(value).__name__, fields]
+        return ["record", kind.__module__, kind.__name__, fields]
     if isinstance(value, list | tuple):
-        return [type(value).__name__, *(_encode(item, arrays) for item in value)]
+        return [kind.__name__, *(_encode(item, arrays) for item in value)]
     return value
 
 
@@ -89,10 +90,10 @@ def _decode(node: Any, data: Array) -> Any:
         case ["dict", items]:
             return {key: _decode(item, data) for key, item in items.items()}
         case ["record", module, name, fields]:
-            kind: Any = getattr(sys.modules.get(module), name, None)
-            if not (isinstance(kind, type) and _fields(kind)):
+            found: Any = getattr(sys.modules.get(module), name, None)
+            if not (isinstance(found, type) and _fields(found)):
                 raise ValueError("the checkpoint names something that is no record of ours")
-            return kind(**_decode(["dict", fields], data))
+            return found(**_decode(["dict", fields], data))
         case ["list" | "tuple" as container, *items]:
             values = [_decode(item, data) for item in items]
             return values if container == "list" else tuple(values)

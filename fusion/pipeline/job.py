@@ -5,18 +5,13 @@ and its tiles can be solved by several processes.
 """
 
 import logging
-import os
-import tempfile
 import time
-from collections.abc import Callable, Container, Mapping, Sequence
+from collections.abc import Callable, Container
 from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import replace
 from functools import cached_property, partial
 from itertools import count
 from pathlib import Path
-from typing import Any
-
-import numpy as np
 
 from fusion.calibration.defects.model import Findings
 from fusion.errors import FusionError
@@ -24,13 +19,8 @@ from fusion.metrics import Comparison
 from fusion.numerics.threads import one_thread_per_task
 from fusion.pipeline.checkpoints import load, save
 from fusion.pipeline.files import (
-    FUSED,
     MODEL_FILE,
-    PREVIEW,
     REPORT,
-    RESIDUAL,
-    UNCERTAINTY,
-    VARIANCE,
     tile_file,
 )
 from fusion.pipeline.learn import Learned, learn
@@ -41,14 +31,11 @@ from fusion.pipeline.scores.wald import reduced_resolution
 from fusion.pipeline.solve import TileResult, solve_tile, value_range
 from fusion.pipeline.summary import Summary
 from fusion.pipeline.tiles import cut_tiles
-from fusion.pipeline.uncertainty import write_uncertainty, write_variance
 from fusion.pipeline.workspace import Team, Workspace, wait_for
-from fusion.pipeline.write import write_fused, write_panels, write_residual
-from fusion.quality.preview import colour_bands
+from fusion.pipeline.write import write_results
 from fusion.raster.image import open_cube
 from fusion.raster.inputs import Inputs, Limits
 from fusion.raster.layout import arrange
-from fusion.raster.origin import origin_tags
 from fusion.report import Report
 from fusion.scene.scene import Scene
 from fusion.scene.units import normalised
@@ -59,18 +46,15 @@ logger = logging.getLogger(__name__)
 
 Tiles = Container[int] | None
 """Some tiles by their index, or None for all."""
-PathLike = str | os.PathLike[str]
 
-_USUAL_SCRATCH, _MOST_RESERVED = 0.4, 256 * 2**20
-"""The share of its planned bytes that a tile takes, and the bytes that are written ahead."""
-_HEAP_PIECES, _PIECE_BYTES = 8, 16 * 2**20
-"""About the memory of one tile, in pieces that malloc keeps once they are freed."""
+_USUAL_SCRATCH = 0.4
+"""The share of its planned bytes that a tile takes."""
 _LEARNED, _SOLVED = 0.1, 0.75
 """The share of a job that is done after each stage."""
 
 
-def _silent(fraction: float, message: str) -> None:
-    pass
+def silent(fraction: float, message: str) -> None:
+    """Report no progress."""
 
 
 class Fusion:
@@ -115,9 +99,7 @@ class Fusion:
         """The images in the units that they are fused in, which a few windows of pixels decide."""
         return normalised(self._delivered, self.layout.hsi_image, self.layout.msi_image)
 
-    def run(
-        self, folder: Path, progress: Progress = _silent, keep_variance: bool = False
-    ) -> Report:
+    def run(self, folder: Path, progress: Progress = silent, keep_variance: bool = False) -> Report:
         """Do whatever is left of the job, and write its results to a folder."""
         progress(0, "learning from the scene")
         self.learn()
@@ -138,7 +120,7 @@ class Fusion:
         wanted = (i for i in range(len(self.tiles)) if tiles is None or i in tiles)
         return [index for index in wanted if not self.workspace.has(tile_file(index))]
 
-    def solve(self, tiles: Tiles, progress: Progress = _silent) -> None:
+    def solve(self, tiles: Tiles, progress: Progress = silent) -> None:
         """Solve whichever of these tiles are unsolved, on every core."""
         with one_thread_per_task(), self.workspace.pool() as pool:
             self._solve_on(pool, tiles, progress)
@@ -148,11 +130,8 @@ class Fusion:
         scores = tiles is None and self.layout.reference
         if scores:
             self._reference(self.scene).spans()
-        # On a virtual machine, first touching memory can cost a quarter as much as the solving.
         size = int(_USUAL_SCRATCH * self.plan.scratch_bytes / len(self.tiles))
-        [np.ones(_PIECE_BYTES, np.uint8) for _ in range(_HEAP_PIECES)]
-        ahead = self.unsolved(tiles)[: _MOST_RESERVED // size]
-        self.workspace.reserve(map(tile_file, ahead), size, until=MODEL_FILE)
+        self.workspace.warm_up(list(map(tile_file, self.unsolved(tiles))), size, until=MODEL_FILE)
         wait_for(self.workspace.folder / MODEL_FILE)
         self.solve(tiles)
         if scores:
@@ -208,34 +187,16 @@ class Fusion:
         if not mosaic.results:
             detail = "the HSI has no data in the output's area; check output.bbox and the masks"
             raise FusionError("no-valid-data", detail)
-        learned, grid = self._learned, self.layout.grid.window(mosaic.output)
-        live, paired = learned.model.hsi.live, bool(self.scene.msi)
-        bands = [
-            replace(b, good=bool(on)) for b, on in zip(self.scene.hsi_bands, live, strict=True)
-        ]
-        colours = colour_bands([band.wavelength_nm for band in bands], live)
+        scene = self._learned.defects.screened(self.scene)
+        summary = Summary(self.spec, self.layout, scene, self._learned, mosaic)
+        doubts = summary.last_check()
 
         def written(fraction: float) -> None:
             progress(_SOLVED + (0.99 - _SOLVED) * fraction, "writing the result")
 
-        scene = learned.defects.screened(self.scene)
-        summary = Summary(self.spec, self.layout, scene, learned, mosaic)
-        doubts = summary.last_check()
-        origin = origin_tags(self.spec.method.name, self.layout.hsi_image.acquired)
-        output = self.spec.output
-        folder.mkdir(parents=True, exist_ok=True)
-        with one_thread_per_task(), ThreadPoolExecutor(2) as pool:
+        with ThreadPoolExecutor(1) as pool:
             reference = pool.submit(self._against_reference, mosaic)
-            others = [
-                pool.submit(write_panels, folder / PREVIEW, mosaic, grid, colours, paired),
-                pool.submit(write_residual, folder / RESIDUAL, mosaic, grid),
-            ]
-            if keep_variance:
-                others += [pool.submit(write_variance, folder / VARIANCE, mosaic, grid, output)]
-            write_fused(folder / FUSED, mosaic, grid, bands, output, written, origin)
-            write_uncertainty(folder / UNCERTAINTY, mosaic, grid, bands, output)
-            for other in others:
-                other.result()
+            write_results(folder, summary, written, keep_variance)
         metrics = summary.metrics(reference.result(), reduced())
         report = summary.report(metrics, len(self.tiles), time.perf_counter() - start, doubts)
         (folder / REPORT).write_text(report.model_dump_json(), encoding="utf-8")
@@ -250,48 +211,3 @@ class Fusion:
     def _learned(self) -> Learned:
         learned: Learned = load(self.workspace.folder / MODEL_FILE)
         return learned
-
-
-def fuse(
-    hsi: PathLike | Sequence[PathLike],
-    msi: PathLike | Sequence[PathLike],
-    folder: PathLike,
-    spec: Spec | Mapping[str, Any] | None = None,
-    *,
-    reference: PathLike | Sequence[PathLike] | None = None,
-    training: PathLike | Sequence[PathLike] | None = None,
-    hsi_mask: PathLike | Sequence[PathLike] | None = None,
-    msi_mask: PathLike | Sequence[PathLike] | None = None,
-    limits: Limits | None = None,
-    progress: Progress = _silent,
-) -> Report:
-    """Fuse an HSI with an MSI, each a product as delivered, or files that stack or adjoin.
-
-    For the method `denoise`, or a product with its own panchromatic band, `msi` is an empty list.
-
-    Writes fused.tif, uncertainty.tif, residual.tif, preview.png and report.json to `folder`.
-    `spec` is the job spec, and `progress(fraction, message)` is called as the work goes on. Raises
-    FusionError for a fault in the input, and then leaves what was in `folder` as it was.
-    """
-    inputs = Inputs(
-        hsi=_paths(hsi),
-        msi=_paths(msi),
-        reference=_paths(reference or ()),
-        training=_paths(training or ()),
-        hsi_mask=_paths(hsi_mask or ()),
-        msi_mask=_paths(msi_mask or ()),
-    )
-    folder = Path(folder)
-    spec = Spec.model_validate(spec or {})
-    folder.mkdir(parents=True, exist_ok=True)
-    # Beside the results, since the system's temporary folder is often small or in memory.
-    with tempfile.TemporaryDirectory(dir=folder, prefix=".cubefuse-") as scratch:
-        results = Path(scratch, "results")
-        report = Fusion(inputs, spec, Path(scratch), limits).run(results, progress)
-        for file in results.iterdir():
-            file.replace(folder / file.name)
-    return report
-
-
-def _paths(paths: PathLike | Sequence[PathLike]) -> tuple[Path, ...]:
-    return (Path(paths),) if isinstance(paths, str | os.PathLike) else tuple(map(Path, paths))

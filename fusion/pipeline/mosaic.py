@@ -13,9 +13,15 @@ from fusion.numerics.pooling import Overview, Pool
 from fusion.numerics.windows import Window
 from fusion.pipeline.checkpoints import load
 from fusion.pipeline.solve import LayerName, TileResult
+from fusion.raster.output import OutputSpec
 from fusion.types import Array
 
 _MOST_PLANES = 56
+
+
+def chosen_bands(output: OutputSpec, count: int) -> Array:
+    """The indexes of the bands to write, among the HSI's `count`."""
+    return np.array(output.bands) - 1 if output.bands else np.arange(count)
 
 
 class Mosaic:
@@ -55,10 +61,11 @@ class Mosaic:
             for file in self._under(window, level)
         ]
         uses = Counter(row.tobytes() for rows in spectra for row in rows if row.any())
-        keys = [key for key, count in uses.most_common(_MOST_PLANES) if count > 1]
-        index = {
-            key: plane for plane, key in enumerate(uses if len(uses) <= _MOST_PLANES else keys)
-        }
+        if len(uses) > _MOST_PLANES:
+            uses = Counter(
+                {key: count for key, count in uses.most_common(_MOST_PLANES) if count > 1}
+            )
+        index = {key: plane for plane, key in enumerate(uses)}
         # The last plane is the weight, which carries NaN into the pixels that no tile covers.
         planes = np.zeros((len(index) + 1, *window.shape), np.float32)
         own: list[list[int]] = [[] for _ in spectra]
@@ -70,7 +77,7 @@ class Mosaic:
                 else:
                     planes[plane][place] += pool(tile.layers[layer].coefficients[term][source])
 
-        scale = 1 / np.where(planes[-1] > 0, planes[-1], np.float32(np.nan))
+        scale = _per_weight(planes[-1])
         planes *= scale
         image = np.empty((len(bands), *window.shape), np.float32) if out is None else out
         shared = np.frombuffer(b"".join(index) + bytes(4 * len(bands)), np.float32)
@@ -94,7 +101,7 @@ class Mosaic:
             images = (result.weight, *result.layers[layer].coefficients)
             for total, image in zip(sums, images, strict=True):
                 total[place] += pool(image[source])
-        return np.asarray(sums[1:] / np.where(sums[0] > 0, sums[0], np.float32(np.nan)))
+        return np.asarray(sums[1:] * _per_weight(sums[0]))
 
     def _overlaps(
         self, window: Window, level: int
@@ -110,3 +117,7 @@ class Mosaic:
         area = Overview(self.output.shape, level).under(window).move(self.output.corner)
         parts = ((file, tile.window.intersect(area)) for file, tile in self.results.items())
         return {file: part for file, part in parts if not part.is_empty}
+
+
+def _per_weight(weight: Array) -> Array:
+    return np.asarray(1 / np.where(weight > 0, weight, np.float32(np.nan)))

@@ -8,8 +8,7 @@ import numpy as np
 from fusion.numerics.operators import flat
 from fusion.numerics.threads import granted_cores
 from fusion.numerics.windows import Window
-from fusion.pipeline.mosaic import Mosaic
-from fusion.pipeline.write import chosen_bands
+from fusion.pipeline.mosaic import Mosaic, chosen_bands
 from fusion.raster.bands import Band
 from fusion.raster.cog import write_cog
 from fusion.raster.grid import Grid

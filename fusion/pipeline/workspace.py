@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
 from copy import deepcopy
@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
+
+import numpy as np
 
 from fusion.numerics.threads import granted_cores
 from fusion.pipeline.checkpoints import load, reserve, save
@@ -20,6 +22,9 @@ R = TypeVar("R")
 MOST_PROCESSES = 4
 """Each one reads the inputs through a cache of its own. Further cores are used by threads."""
 _POLL_SECONDS = 0.005
+_HEAP_PIECES, _PIECE_BYTES = 8, 16 * 2**20
+"""About the memory of one tile, in pieces that malloc keeps once they are freed."""
+_MOST_RESERVED = 256 * 2**20
 
 
 def wait_for(path: Path) -> None:
@@ -73,9 +78,14 @@ class Workspace:
             self.make(pieces, pool)
         return [deepcopy(load(self.folder / name)) for name in pieces]
 
-    def reserve(self, names: Iterable[str], size: int, until: str) -> None:
-        """Write ahead where checkpoints of about this size will go, `until` another is there."""
-        for name in names:
+    def warm_up(self, names: Sequence[str], size: int, until: str) -> None:
+        """Touch the memory for making checkpoints of about this size, `until` another is there.
+
+        On a virtual machine, that first touch can cost a quarter as much as solving the tiles.
+        """
+        heap = [np.ones(_PIECE_BYTES, np.uint8) for _ in range(_HEAP_PIECES)]
+        del heap
+        for name in names[: _MOST_RESERVED // size]:
             with self.team.claim(name, wait=False) as ours:
                 if not ours or self.has(until):
                     return

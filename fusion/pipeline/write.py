@@ -1,6 +1,8 @@
-"""The fused raster, the map of disagreement and the preview, all drawn from the mosaic."""
+"""A job's rasters and its preview, all drawn from the mosaic."""
 
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -8,12 +10,16 @@ import numpy as np
 from fusion.numerics.pooling import Overview
 from fusion.numerics.threads import granted_cores
 from fusion.numerics.windows import Window
-from fusion.pipeline.mosaic import Mosaic
+from fusion.pipeline.files import FUSED, PREVIEW, RESIDUAL, UNCERTAINTY, VARIANCE
+from fusion.pipeline.mosaic import Mosaic, chosen_bands
 from fusion.pipeline.solve import LayerName
-from fusion.quality.preview import write_preview
+from fusion.pipeline.summary import Summary
+from fusion.pipeline.uncertainty import write_uncertainty, write_variance
+from fusion.quality.preview import colour_bands, write_preview
 from fusion.raster.bands import Band
 from fusion.raster.cog import write_cog
 from fusion.raster.grid import Grid
+from fusion.raster.origin import origin_tags
 from fusion.raster.output import OutputSpec
 from fusion.types import Array
 
@@ -22,9 +28,27 @@ _ROUNDING = 1e-6
 """With int16, zero is stored as this share of the peak, or a rounded scale could take it lower."""
 
 
-def chosen_bands(output: OutputSpec, count: int) -> Array:
-    """The indexes of the bands to write, among the HSI's `count`."""
-    return np.array(output.bands) - 1 if output.bands else np.arange(count)
+def write_results(
+    folder: Path, summary: Summary, progress: Callable[[float], None], keep_variance: bool
+) -> None:
+    """Write every file but the report, and VARIANCE only if that is to be kept."""
+    mosaic, layout, output = summary.mosaic, summary.layout, summary.spec.output
+    grid, live = layout.grid.window(mosaic.output), summary.learned.model.hsi.live
+    bands = [replace(b, good=bool(on)) for b, on in zip(summary.scene.hsi_bands, live, strict=True)]
+    colours = colour_bands([band.wavelength_nm for band in bands], live)
+    origin = origin_tags(summary.spec.method.name, layout.hsi_image.acquired)
+    folder.mkdir(parents=True, exist_ok=True)
+    with ThreadPoolExecutor(2) as pool:
+        others = [
+            pool.submit(write_panels, folder / PREVIEW, mosaic, grid, colours, bool(layout.msi)),
+            pool.submit(write_residual, folder / RESIDUAL, mosaic, grid),
+        ]
+        if keep_variance:
+            others += [pool.submit(write_variance, folder / VARIANCE, mosaic, grid, output)]
+        write_fused(folder / FUSED, mosaic, grid, bands, output, progress, origin)
+        write_uncertainty(folder / UNCERTAINTY, mosaic, grid, bands, output)
+        for other in others:
+            other.result()
 
 
 def write_fused(

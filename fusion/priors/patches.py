@@ -63,8 +63,6 @@ class PatchDenoiser:
     directions: Array
     """The principal directions that are kept, as (patch values, directions)."""
     mixture: Mixture
-    telling: Mixture
-    """The same on the leading directions, which suffice to choose the component."""
 
     @classmethod
     def learn(
@@ -85,7 +83,7 @@ class PatchDenoiser:
             kept = int((variances > 4).sum())
         directions = axes[:, :kept].astype(np.float32)
         mixture = fit_mixture(directions.T @ (patches - mean), components, rng, _TELLING)
-        return cls(side, mean, directions, mixture, mixture.marginal(_TELLING))
+        return cls(side, mean, directions, mixture)
 
     def __call__(self, image: Array) -> Array:
         """Each patch is filtered by its likeliest component, and weighted by its precision."""
@@ -110,8 +108,8 @@ class PatchDenoiser:
         matrices, offsets, precisions = self._filters
         if len(matrices) == 1:
             return matrices[0] @ centred + offsets[0], np.full_like(centred[0], precisions[0])
-        leading = self.directions[:, : self.telling.means.shape[1]].T @ centred
-        labels = self.telling.likeliest(leading)
+        leading = self.directions[:, : self._telling.means.shape[1]].T @ centred
+        labels = self._telling.likeliest(leading)
         order = np.argsort(labels, kind="stable")
         patches, edges = (
             centred.take(order, axis=1),
@@ -122,6 +120,11 @@ class PatchDenoiser:
         places = np.empty_like(order)
         places[order] = np.arange(len(order))
         return centred.take(places, axis=1), precisions[labels]
+
+    @cached_property
+    def _telling(self) -> Mixture:
+        """The mixture on the leading directions, which suffice to choose the component."""
+        return self.mixture.marginal(_TELLING)
 
     @cached_property
     def _filters(self) -> tuple[Array, Array, Array]:

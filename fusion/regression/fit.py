@@ -32,7 +32,7 @@ _UPDATES = 4
 """The number of MacKay's updates of the groups' variances."""
 _BLURRED_AWAY = 2e-4
 """An eigenvalue of D K D' this small takes a blur more than about 1.3 coarse pixels wide."""
-_SHRINK = 0.4
+_SHRINK = 0.2
 """The factor on the likeliest prior variance of each group after the first."""
 _FINE_PER_COARSE = 5.0
 """The most variance that a residual can have before the blur, over what it has after."""

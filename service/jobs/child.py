@@ -83,7 +83,8 @@ class Children:
     """
 
     def __init__(self, warm_seconds: float, memory_limit: int | None) -> None:
-        self._warm_seconds, self._memory_limit = warm_seconds, memory_limit
+        # What an earlier task left in the heap must not count against a limit.
+        self._warm_seconds, self._memory_limit = 0 if memory_limit else warm_seconds, memory_limit
         self._idle: dict[_Child, threading.Timer] = {}
         self._lock = threading.Lock()
 
