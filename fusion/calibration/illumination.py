@@ -33,9 +33,7 @@ _LEAST_EVIDENCE = 0.35
 """For a field, in nats for each HSI pixel."""
 _RATIOS = np.logspace(-2, 6, 25)
 """The candidates for the field's variance over that of the white misfit."""
-_MOST_TURNS, _DIFFUSIONS = 8, 10
-_SETTLED = 0.28
-"""A turn's change over the first one's. While an edge is still forming, it stays above this."""
+_TURNS, _DIFFUSIONS = 8, 10
 _EDGE = 0.45
 """The step at which diffusion is halved, over the field's root mean square step."""
 _GUIDANCE = 2.0
@@ -112,12 +110,8 @@ class _Field:
             self._kriged(self._kriged(field, 1), _STEP),
             _Edges(self.msi, self.lit, self.axes),
         )
-        changes = []
-        for _ in range(_MOST_TURNS):
-            field, last = self._kriged(edges.diffused(field), _STEP), field
-            changes.append(np.linalg.norm(field - last))
-            if changes[-1] < _SETTLED * changes[0]:
-                break
+        for _ in range(_TURNS):
+            field = self._kriged(edges.diffused(field), _STEP)
         return np.asarray(self.msi + mix(self.axes, field) * self.lit)
 
     def _kriged(self, field: Array, share: float) -> Array:

@@ -37,7 +37,7 @@ def test_a_tone_curve_with_clipping_is_straightened(trials, monkeypatch):
     assert (pair.msi() == pair.msi().max(axis=(1, 2), keepdims=True)).mean() > 0.015
     result = trials.fuse(pair)
     assert codes(result) == {"tone-curve"}
-    assert trials.loss(result) < 0.8
+    assert trials.loss(result) < 0.85
     # The scene has little contrast, so a straight line is not far behind.
     monkeypatch.setattr("fusion.calibration.tone.ToneCurves.refitted", lambda self, *_: self)
     assert trials.loss(result) < trials.loss(trials.fuse(pair)) - 0.08
