@@ -1,5 +1,6 @@
 """A large scene is scored on a sample, which must agree with all of it."""
 
+import numpy as np
 import pytest
 
 from fusion.methods.linear import Linear
@@ -27,3 +28,11 @@ def test_sampled_scores_estimate_the_whole(bench, monkeypatch):
         assert part.rmse != everything.rmse
         assert part.rmse == pytest.approx(everything.rmse, rel=0.1)
         assert part.psnr_db == pytest.approx(everything.psnr_db, abs=0.7)
+
+
+def test_a_large_scene_is_scored_wherever_its_data_lie(bench, monkeypatch):
+    monkeypatch.setattr(consistency, "_LARGE", 0)
+    hsi = np.full_like(bench.hsi, np.nan)
+    hsi[:, :10] = bench.hsi[:, :10]
+    found = bench.fuse({"method": {"name": "linear"}}, bench.save_hsi(hsi)).report.metrics
+    assert found.consistency.hsi.psnr_db > 30 and found.consistency.msi.psnr_db > 30

@@ -59,15 +59,25 @@ def tile_fit(
     """Tally a tile's core. `covered` marks the pixels of the estimate that get a result."""
     if math.prod(scene.shape) <= _LARGE * scene.hsi.pixel_size**2:
         return _fit(scene, model, estimate, floor, core, covered)
-    # The middle of each tile stands for it, but the peaks that scale PSNR are the whole tile's.
-    sides = zip(core.shape, scene.in_fine_pixels(1), strict=True)
-    middle = core.middle(*(max(side // _PARTS, least) for side, least in sides))
-    fit = _fit(scene, model, estimate, floor, middle, covered)
+    # A part of each tile stands for it, but the peaks that scale PSNR are the whole tile's.
+    part = _sample(core, covered[core.relative_to(estimate.hsi.fine)], scene)
+    fit = _fit(scene, model, estimate, floor, part, covered)
     hsi, msi = estimate.hsi.ends[1, model.hsi.live], np.full(scene.msi_band_count, -np.inf)
     if estimate.patch and model.calibration:
         peaks = [sensor.ends[1] for sensor in estimate.patch.msi]
         msi[model.calibration.msi.indexes] = np.concatenate(peaks)
     return Fit(fit.hsi and fit.hsi.with_peak(hsi), fit.msi and fit.msi.with_peak(msi))
+
+
+def _sample(core: Window, covered: Mask, scene: Scene) -> Window:
+    """The middle of a tile, or as much around a pixel with data if the middle has none."""
+    sides = zip(core.shape, scene.in_fine_pixels(1), strict=True)
+    middle = core.middle(*(max(side // _PARTS, least) for side, least in sides))
+    if covered[middle.relative_to(core)].any() or not covered.any():
+        return middle
+    pixels = np.argwhere(covered)
+    down, across = pixels[len(pixels) // 2] - np.floor_divide(core.shape, 2)
+    return middle.move((int(down), int(across))).intersect(core)
 
 
 def _fit(

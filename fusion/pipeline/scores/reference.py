@@ -22,7 +22,7 @@ _SIDE, _STRIPS = 256, 4
 """Files are often tiled in such blocks. Each is scored in strips, which bounds the memory."""
 _SAMPLED_SHARE = 0.1
 _LARGE = 800 * 800
-"""With more pixels, SSIM and UIQI come from a tenth of the windows, evenly spread."""
+"""With more pixels in both images, SSIM and UIQI come from an even tenth of the windows."""
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ class Reference:
 
     def _tallies(self, mosaic: Mosaic, bands: Array, spans: Array, block: Window) -> list[Tally]:
         scene, whole, corner = self.scene, Window.whole(self.output.shape), self.output.corner
-        sparse = math.prod(whole.shape) > _LARGE
+        sparse = min(math.prod(whole.shape), math.prod(self.layer.shape)) > _LARGE
         # A sample of the windows needs no margin, which would reach into more of the file's blocks.
         margin = (0, 0) if sparse else (MARGIN, MARGIN)
         hsi = scene.hsi_patch(
