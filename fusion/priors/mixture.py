@@ -113,7 +113,7 @@ def fit_mixture(
     on those, and one last M step covers all.
     """
     if components == "auto":
-        return _select(samples, rng)
+        return _select(samples, rng, telling)
     components = min(components, samples.shape[1] // (2 * len(samples) + 10))
     if components <= 1:
         return _maximise(samples, np.ones((1, samples.shape[1]), np.float32))
@@ -125,12 +125,12 @@ def fit_mixture(
     return _maximise(samples, members)
 
 
-def _select(samples: Array, rng: np.random.Generator) -> Mixture:
+def _select(samples: Array, rng: np.random.Generator, telling: int | None) -> Mixture:
     """The mixture with the least Bayesian information criterion, each covariance at its rank."""
     size, count = samples.shape
     fits: list[tuple[float, Mixture]] = []
     for components in _LADDER:
-        mixture = fit_mixture(samples, components, rng)
+        mixture = fit_mixture(samples, components, rng, telling)
         ranks = (mixture.variances > 0).sum(axis=1)
         parameters = (1 + size + ranks * (size - (ranks - 1) / 2)).sum()
         likelihood = special.logsumexp(mixture.log_joint(samples), axis=0).sum(dtype=np.float64)
